@@ -1,0 +1,151 @@
+"""Cut a table into dated columns, one for each ticker and field, and read them on demand."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+import pandas as pd
+
+from .date_columns import DateColumn, find_date_columns, is_row_counter, named_as_dates
+from .dates import parse_dates
+from .headers import Name, header_tickers, name_columns
+from .layout import MISSING, NUMBER, Table, columns_of
+from .names import POSSIBLE_TICKERS, SECURITY_NUMBERS, TICKERS, listing, simplify
+from .numbers import evident_decimal, parse_numbers
+
+_CRSP_RETURNS = {"ret", "retx", "dlret", "dlretx"}
+_CRSP_MISSING = r"[A-Z]|-(?:44|55|66|77|88|99)(?:\.0*)?"
+
+
+@dataclass(frozen=True)
+class Column:
+    """One field of one ticker. Its cells stay text until it is read."""
+
+    name: Name
+    ticker: str | None
+    position: int
+    numeric: bool
+    empty: bool
+    cells: pd.Series
+    dates: pd.Series | None  # by line, for the rows of this column
+    file_decimal: Callable[[], str | None]
+
+    def read(self, decimal: str | None) -> pd.Series:
+        """Return the values oldest first, or by row number if there are no dates."""
+        cells = self.cells if self.dates is None else self.cells.loc[self.dates.index]
+        if simplify(self.name) in _CRSP_RETURNS:
+            cells = cells[~cells.str.fullmatch(_CRSP_MISSING)]
+        values = parse_numbers(cells, self.name, decimal, self.file_decimal)
+        if self.dates is None:
+            return values
+        rows = pd.DataFrame({"date": self.dates.loc[values.index], "value": values})
+        rows = rows.drop_duplicates()
+        self._refuse_repeats(rows["date"])
+        return rows.set_index("date")["value"].sort_index()
+
+    def _refuse_repeats(self, dates: pd.Series) -> None:
+        repeated = dates[dates.duplicated(keep=False)]
+        if len(repeated):
+            raise ValueError(
+                f"dates repeat with different values of {self.ticker or self.name!r}: "
+                f"{listing(repeated.drop_duplicates().astype(str), 5)} "
+                f"(lines {listing(repeated.index, 10)})"
+            )
+
+
+def find_columns(table: Table, dayfirst: bool | None) -> list[Column]:
+    """Return every column that holds neither dates nor tickers."""
+    names = name_columns(table)
+    date_columns = find_date_columns(table, names)
+    dating = {at for column in date_columns for at in column.positions}
+    positions = [at for at in table.body if at not in dating]
+    numeric = [at for at in _numeric(table, names, bool(dating)) if at not in dating]
+    dates = _dates_by_position(table, date_columns, positions, numeric, dayfirst)
+    tickers = header_tickers(table, names)
+    empty = (table.kinds == MISSING).all()
+    file_decimal = cache(lambda: _file_decimal(table, numeric))
+    columns = []
+    for at in positions:
+        ticker, name = tickers.get(at, (None, names[at]))
+        cells = table.body[at]
+        column = Column(
+            name, ticker, at, at in numeric, empty[at], cells, dates.get(at), file_decimal
+        )
+        columns.append(column)
+    return list(_split_by_ticker(columns))
+
+
+def _numeric(table: Table, names: dict[int, Name], dated: bool) -> list[int]:
+    """Return the columns of numbers, less those that only label the rows."""
+
+    details = named_as_dates(table, names) if dated else []
+
+    def is_label(at: int) -> bool:
+        name = simplify(names[at])
+        if name in SECURITY_NUMBERS or (at in details and name != "data"):
+            return True
+        return at == 0 and table.body.shape[1] > 1 and is_row_counter(table.body[at])
+
+    # A low share, so that a badly damaged column is refused and not passed over.
+    return [at for at in columns_of(table.kinds, NUMBER, share=0.25) if not is_label(at)]
+
+
+def _file_decimal(table: Table, numeric: list[int]) -> str | None:
+    """Return the decimal mark that other columns show, else the one that the format implies."""
+    marks = {evident_decimal(table.body[at]) for at in numeric} - {None}
+    if marks:
+        return marks.pop() if len(marks) == 1 else None
+    has_commas = any(table.body[at].str.contains(",").any() for at in numeric)
+    return None if has_commas else table.usual_decimal
+
+
+def _dates_by_position(
+    table: Table,
+    date_columns: list[DateColumn],
+    positions: list[int],
+    numeric: list[int],
+    dayfirst: bool | None,
+) -> dict[int, pd.Series]:
+    """Date each column by the nearest date column to its left, or else by the first."""
+    dates: dict[int, pd.Series] = {}
+    for column in reversed(date_columns):
+        start = -1 if column is date_columns[0] else column.positions[0]
+        block = [at for at in positions if at > start and at not in dates]
+        has_values = (table.kinds[[at for at in block if at in numeric]] != MISSING).any(axis=1)
+        if has_values.any():
+            dates |= dict.fromkeys(block, parse_dates(column.text[has_values], dayfirst))
+        else:
+            dates |= dict.fromkeys(block, pd.Series([], dtype="datetime64[us]"))
+    return dates
+
+
+def _ticker_column(columns: list[Column]) -> Column | None:
+    by_name = {simplify(column.name): column for column in reversed(columns)}
+    found = []
+    for name in TICKERS + POSSIBLE_TICKERS:
+        column = by_name.get(name)
+        if column is None or column.dates is None or column.empty:
+            continue
+        if name in TICKERS or _tells_rows_apart(column.cells[column.dates.index], column.dates):
+            found.append(column)
+    # CRSP leaves some tickers blank, and has a security number beside them.
+    return min(found, key=lambda column: (column.cells == "").any(), default=None)
+
+
+def _tells_rows_apart(labels: pd.Series, dates: pd.Series) -> bool:
+    return 1 < labels.nunique() <= len(labels) / 2 and bool(dates.duplicated().any())
+
+
+def _split_by_ticker(columns: list[Column]) -> Iterator[Column]:
+    """Give each ticker of a long table its own columns."""
+    tickers = _ticker_column(columns)
+    if tickers is None or tickers.dates is None:
+        yield from columns
+        return
+    labels = tickers.cells[tickers.dates.index]
+    if (labels == "").any():
+        raise ValueError(f"line {(labels == '').idxmax()}: column {tickers.name!r} is empty")
+    for ticker, dates in tickers.dates.groupby(labels, sort=False):
+        for column in columns:
+            if column is not tickers:
+                yield replace(column, ticker=ticker, dates=dates)
