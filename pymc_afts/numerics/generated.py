@@ -1,0 +1,77 @@
+"""Ops whose code is generated. The one place that uses PyTensor's Numba internals."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from typing import Any
+
+import numba
+import numpy as np
+import pytensor.scalar as ps
+from pytensor.compile import Function
+from pytensor.graph import Apply, Op
+from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
+from pytensor.link.numba.dispatch import basic
+
+from pymc_afts.numerics.writer import Source
+
+# Reordering and fusing are allowed; assuming that no NaN or infinity occurs is not.
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+
+# Numba imports a cached function's module by name when it loads it.
+_SCOPE: dict[str, Any] = {
+    "__name__": __name__,
+    "np": np,
+    "math": math,
+    "inf": np.inf,
+    "nan": np.nan,
+}
+
+
+class GeneratedOp(Op):
+    """An Op that runs the Numba function written by its `source`."""
+
+    def source(self) -> Source:
+        raise NotImplementedError
+
+    def perform(self, node: Apply, inputs: list, outputs: list) -> None:
+        results = kernel(self)[0](*inputs)
+        for cell, result in zip(outputs, results if len(outputs) > 1 else [results], strict=True):
+            cell[0] = result
+
+
+@basic.register_funcify_and_cache_key(GeneratedOp)
+def _(op: GeneratedOp, **_: Any) -> tuple[Callable, str]:
+    return kernel(op)
+
+
+@cache
+def kernel(op: GeneratedOp) -> tuple[Callable, str]:
+    """The Numba function of an Op, and the key under which it is cached on disk."""
+    source = op.source()
+    scope = dict(_SCOPE)
+    keys = [source.text, repr(sorted(_OPTIONS["fastmath"]))]
+    for i, (call, arity) in enumerate(source.calls):
+        node = call.make_node(*[ps.float64() for _ in range(arity)])
+        scope[f"call{i}"], key = basic.numba_funcify_ensure_cache(call, node=node)
+        keys.append(key or str(call))
+    key = _digest(keys)
+    python = compile_numba_function_src(source.text, "kernel", scope, cache_key=key)
+    return numba.njit(python, cache=True, no_cfunc_wrapper=True, **_OPTIONS), key
+
+
+def callback(text: str, signature: Any, function: Function | None = None, **scope: Any) -> Any:
+    """A C callback, cached on disk, from the text of a `callback` that may call `function`."""
+    key: str | None = ""
+    if function is not None:
+        jitted = function.vm.jit_fn.py_func
+        key = CACHED_SRC_FUNCTIONS.get(jitted)
+        scope["function"] = basic.numba_njit(jitted)
+    key = None if key is None else _digest([text, key])
+    python = compile_numba_function_src(text, "callback", _SCOPE | scope, cache_key=key)
+    return numba.cfunc(signature, cache=key is not None, **_OPTIONS)(python)
+
+
+def _digest(parts: list[str]) -> str:
+    return sha256("\n".join(parts).encode()).hexdigest()

@@ -1,0 +1,154 @@
+"""Write a step's graph as tight loops: forward over the dates, and back for the gradient."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.gradient import grad
+from pytensor.graph.fg import FrozenFunctionGraph
+
+from pymc_afts.numerics.terms import Scalar, Term, split_logs, symbols, term, walk
+from pymc_afts.numerics.unroll import unroll
+from pymc_afts.numerics.writer import Source, Writer
+
+_CHEAP = {"symbol", "add", "mul", "abs", "lt", "le", "gt", "ge", "maximum", "minimum", "switch"}
+
+
+@dataclass(frozen=True)
+class Step:
+    """The graph (states, rows, constants) -> (next states, outputs) of one date."""
+
+    graph: FrozenFunctionGraph
+    states: int
+    rows: int
+
+    def split[T](self, inputs: Sequence[T]) -> tuple[list[T], list[T], list[T]]:
+        """The states, the rows (or their sequences) and the constants among `inputs`."""
+        first, second = self.states, self.states + self.rows
+        return list(inputs[:first]), list(inputs[first:second]), list(inputs[second:])
+
+
+class _Loop:
+    """What every loop over a step starts from: its unknowns, and its arguments loaded."""
+
+    def __init__(self, step: Step) -> None:
+        self.step, inputs = step, step.graph.inputs
+        self.code = Writer(len(inputs))
+        varying = step.states + step.rows
+        self.inputs = [symbols(v.type.shape, i < varying) for i, v in enumerate(inputs)]
+        self.states, self.rows, constants = step.split(self.inputs)
+        starts, self.sequences, arguments = step.split(self.code.arguments)
+        first = [symbols(state.shape) for state in self.states]
+        for entries, argument in zip(first + constants, starts + arguments, strict=True):
+            self.code.load(entries, argument)
+        self.code.line(f"n = len({self.sequences[0]})")
+        self.code.carry(_flat(self.states), _flat(first))
+
+    def load_rows(self) -> None:
+        for row, sequence in zip(self.rows, self.sequences, strict=True):
+            self.code.load(row, sequence, "t")
+
+
+def forward(step: Step) -> Source:
+    """(first states, sequences, constants) -> (last states, outputs by date)."""
+    loop = _Loop(step)
+    code, results = loop.code, unroll(step.graph.inputs, step.graph.outputs, loop.inputs)
+    following, outputs = results[: step.states], results[step.states :]
+    arrays = [code.allocate("n", *output.shape) for output in outputs]
+    with code.block("for t in range(n)"):
+        loop.load_rows()
+        for output, array in zip(outputs, arrays, strict=True):
+            code.store(output, array, "t")
+        code.carry(_flat(loop.states), _flat(following))
+    return code.finish([*map(code.array, loop.states), *arrays])
+
+
+def adjoint(step: Step, wanted: tuple[int, ...]) -> Source:
+    """(first states, sequences, constants) -> the step's one output summed, and its gradients.
+
+    `wanted` picks the results: 0 is the sum, and i + 1 its gradient by input i.
+    """
+    loop = _Loop(step)
+    code = loop.code
+    future = [symbols(state.shape, varying=True) for state in loop.states]
+    following, output, gradients = _differentiate(step, loop.inputs, future)
+    past, by_row, _ = step.split(gradients)
+    per_date = {i + 1 + step.states: entries for i, entries in enumerate(by_row)}
+    summed = {i: [output, *gradients][i] for i in wanted if i == 0 or i > step.states + step.rows}
+    stored = {i: code.allocate("n", *per_date[i].shape) for i in wanted if i in per_date}
+
+    taped = _tape(loop, _flat(following), _flat([*past, *summed.values(), *by_row]))
+    sums = _Sums(code, _flat(summed.values()))
+    code.carry(_flat(future), [0.0] * len(_flat(future)))
+    with code.block("for t in range(n - 1, -1, -1)"):
+        loop.load_rows()
+        code.load(taped, "tape", "t")
+        for i, array in stored.items():
+            code.store(per_date[i], array, "t")
+        sums.add()
+        code.carry(_flat(future), _flat(past))
+    totals = {i: np.asarray(np.frompyfunc(sums.total, 1, 1)(v)) for i, v in summed.items()}
+    totals |= dict(enumerate(future, start=1))
+    return code.finish([stored.get(i) or code.array(totals[i]) for i in wanted])
+
+
+def _differentiate(
+    step: Step, values: list[np.ndarray], future: list[np.ndarray]
+) -> tuple[list[np.ndarray], np.ndarray, list[np.ndarray]]:
+    """Next states, output, and the gradient of this and all later outputs by each input."""
+    inputs = [v.type() for v in step.graph.inputs]
+    *following, output = step.graph.bind(inputs)
+    cotangents = [state.type() for state in following]
+    cost = pt.add(output, *[(s * c).sum() for s, c in zip(following, cotangents, strict=True)])
+    gradients = grad(cost, inputs, disconnected_inputs="ignore")
+    results = unroll([*inputs, *cotangents], [*following, output, *gradients], values + future)
+    return results[: step.states], results[step.states], results[step.states + 1 :]
+
+
+def _tape(loop: _Loop, following: list[Scalar], backward: list[Scalar]) -> np.ndarray:
+    """Run forward, keeping the states and costly terms that the way back will need."""
+    states = _flat(loop.states)
+    kept = {t for t in walk(following) if t.varying and t.op not in _CHEAP}.union(states)
+    taped = np.array([t for t in walk(backward, kept) if t in kept], dtype=object)
+    if len(taped):
+        loop.code.line(f"tape = np.empty((n, {len(taped)}))")
+        with loop.code.block("for t in range(n)"):
+            loop.load_rows()
+            loop.code.store(taped, "tape", "t")
+            loop.code.carry(states, following)
+    return taped
+
+
+class _Sums:
+    """Running sums over dates, in which sums of logarithms are kept as products."""
+
+    def __init__(self, code: Writer, values: list[Scalar]) -> None:
+        self.code = code
+        self.parts = {value: split_logs(value) for value in values}
+        self.rests = {rest: Term("symbol", varying=True) for rest, _ in self.parts.values()}
+        factors = [x for _, logs in self.parts.values() for x in logs]
+        self.products = {x: symbols((2,), varying=True) for x in factors}
+        code.carry(list(self.rests.values()), [0.0] * len(self.rests))
+        code.carry(_flat(self.products.values()), [1.0, 0.0] * len(self.products))
+
+    def add(self) -> None:
+        code = self.code
+        code.carry(list(self.rests.values()), [total + x for x, total in self.rests.items()])
+        for x, (product, logged) in self.products.items():
+            code.carry([product], [product * x])
+            with code.block(f"if not 1e-100 < {code.name(product)} < 1e100"):
+                code.carry([product, logged], [1.0, logged + term("log", product)])
+
+    def total(self, value: Scalar) -> Scalar:
+        rest, logs = self.parts[value]
+        total: Scalar = self.rests[rest]
+        for x, weight in logs.items():
+            product, logged = self.products[x]
+            total += weight * (logged + term("log", product))
+        return total
+
+
+def _flat(arrays: Iterable[np.ndarray]) -> list[Any]:
+    return [entry for array in arrays for entry in array.ravel().tolist()]

@@ -1,0 +1,126 @@
+"""Write scalar terms as the source of a Numba function."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from pytensor.scalar import ScalarOp
+
+from pymc_afts.numerics.terms import Scalar, Term, walk
+
+_FORMATS = {
+    "add": "{} + {}",
+    "mul": "{} * {}",
+    "reciprocal": "1.0 / {}",
+    "pow": "{} ** {}",
+    "abs": "abs({})",
+    "sqrt": "math.sqrt({})",
+    "exp": "math.exp({})",
+    "log": "math.log({})",
+    "log1p": "math.log1p({})",
+    "gammaln": "math.lgamma({})",
+    "maximum": "max({}, {})",
+    "minimum": "min({}, {})",
+    "switch": "{1} if {0} else {2}",
+    "lt": "np.float64({} < {})",
+    "le": "np.float64({} <= {})",
+    "gt": "np.float64({} > {})",
+    "ge": "np.float64({} >= {})",
+    "eq": "np.float64({} == {})",
+    "neq": "np.float64({} != {})",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """The text of a function named `kernel`. It calls the i-th of `calls` as `call{i}`."""
+
+    text: str
+    calls: tuple[tuple[ScalarOp, int], ...]
+
+
+class Writer:
+    """Collects statements. Terms that never vary are computed once, at the top."""
+
+    def __init__(self, arguments: int) -> None:
+        self.arguments = [f"a{i}" for i in range(arguments)]
+        self._top: list[str] = []
+        self._body: list[str] = []
+        self._indent = ""
+        self._names: dict[Term, str] = {}
+        self._calls: dict[tuple[ScalarOp, int], str] = {}
+        self._counter = count()
+
+    def line(self, text: str) -> None:
+        self._body.append(self._indent + text)
+
+    def define(self, value: Term, text: str) -> None:
+        """Bind a term to the result of an expression."""
+        name = self._names[value] = f"v{next(self._counter)}"
+        (self.line if value.varying else self._top.append)(f"{name} = {text}")
+
+    def name(self, value: Scalar) -> str:
+        """The variable that holds `value`, after writing whatever it still needs."""
+        if not isinstance(value, Term):
+            return f"({float(value)!r})"
+        if value not in self._names:
+            for part in walk([value], self._names):
+                if part not in self._names:
+                    self.define(part, self._expression(part))
+        return self._names[value]
+
+    def load(self, entries: np.ndarray, array: str, *row: str) -> None:
+        for index, entry in np.ndenumerate(entries):
+            self.define(entry, _cell(array, *row, *index))
+
+    def store(self, entries: np.ndarray, array: str, *row: str) -> None:
+        for index, entry in np.ndenumerate(entries):
+            self.line(f"{_cell(array, *row, *index)} = {self.name(entry)}")
+
+    def allocate(self, *shape: int | str) -> str:
+        name = f"out{next(self._counter)}"
+        self.line(f"{name} = np.empty(({''.join(f'{n}, ' for n in shape)}))")
+        return name
+
+    def array(self, entries: np.ndarray) -> str:
+        name = self.allocate(*entries.shape)
+        self.store(entries, name)
+        return name
+
+    def carry(self, variables: Sequence[Term], values: Sequence[Scalar]) -> None:
+        """Set variables that outlive a loop's pass, all at once."""
+        names = [self.name(value) for value in values]
+        targets = [self._names.setdefault(v, f"s{next(self._counter)}") for v in variables]
+        # A value may be another target, as when lags shift.
+        for target, name in zip(targets, names, strict=True):
+            self.line(f"next_{target} = {name}")
+        for target in targets:
+            self.line(f"{target} = next_{target}")
+
+    @contextmanager
+    def block(self, header: str) -> Iterator[None]:
+        """An indented block, whose varying terms are forgotten at its end."""
+        outside, indent = dict(self._names), self._indent
+        self.line(f"{header}:")
+        self._indent += "    "
+        yield
+        self._indent = indent
+        self._names = {t: n for t, n in self._names.items() if not t.varying} | outside
+
+    def finish(self, results: Sequence[str]) -> Source:
+        lines = [*self._top, *self._body, f"return {', '.join(results)}"]
+        header = f"def kernel({', '.join(self.arguments)}):"
+        return Source("\n    ".join([header, *lines]), tuple(self._calls))
+
+    def _expression(self, value: Term) -> str:
+        args = [self.name(arg) for arg in value.args]
+        if isinstance(value.op, str):
+            return _FORMATS[value.op].format(*args)
+        call = self._calls.setdefault((value.op, len(args)), f"call{len(self._calls)}")
+        return f"np.float64({call}({', '.join(args)}))"
+
+
+def _cell(array: str, *index: int | str) -> str:
+    return f"{array}[{', '.join(map(str, index)) or '()'}]"
