@@ -1,0 +1,149 @@
+"""Laws of the standardised shock z, each with mean 0 and variance 1."""
+
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+from scipy import special
+
+from pymc_afts.components.parameters import Parameters, Shapes, Tensors, logistic
+from pymc_afts.numerics.batches import Arrays, one_thread
+from pymc_afts.parts import Part
+
+
+@dataclass(frozen=True)
+class Errors(Part):
+    """An error law. Densities and draws are tensors; the tails, for risk, are NumPy."""
+
+    @property
+    def shapes(self) -> Shapes:
+        return {}
+
+    def declare(self, p: Parameters) -> None:
+        """Add the law's parameters to the model."""
+
+    def logpdf(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+        """Log density of shock = sqrt(variance) * z."""
+        raise NotImplementedError
+
+    def draw(self, p: Tensors, size: Any) -> TensorVariable:
+        raise NotImplementedError
+
+    def cdf(self, z: np.ndarray, p: Arrays) -> np.ndarray:
+        raise NotImplementedError
+
+    def partial_mean(self, z: np.ndarray, p: Arrays) -> np.ndarray:
+        """E[Z; Z < z], from which expected shortfall follows."""
+        raise NotImplementedError
+
+    @one_thread
+    def sample(self, p: Arrays, size: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+        """Values of `draw`. The parameters broadcast against `size`."""
+        shocks = self.draw({name: pt.constant(p[name]) for name in self.shapes}, size)
+        return pm.draw(shocks, random_seed=rng, mode="FAST_COMPILE")
+
+
+@dataclass(frozen=True)
+class Normal(Errors):
+    def logpdf(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+        return -0.5 * (np.log(2 * np.pi) + pt.log(variance) + shock**2 / variance)
+
+    def draw(self, p: Tensors, size: Any) -> TensorVariable:
+        return pm.Normal.dist(size=size)
+
+    def cdf(self, z: np.ndarray, p: Arrays) -> np.ndarray:
+        return special.ndtr(z)
+
+    def partial_mean(self, z: np.ndarray, p: Arrays) -> np.ndarray:
+        return -np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi)
+
+
+@dataclass(frozen=True)
+class StudentT(Errors):
+    """Student's t with `nu` > 2 degrees of freedom, scaled to unit variance."""
+
+    @property
+    def shapes(self) -> Shapes:
+        return {"nu": {}}
+
+    def declare(self, p: Parameters) -> None:
+        p.add("nu", lambda: 2 + pt.exp(logistic("nu", np.log(5), 0.35)), lower=2.0)
+
+    def logpdf(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+        nu = p["nu"]
+        tail = pt.log1p(shock**2 / (variance * (nu - 2)))
+        return pt.log(_peak(nu, pt)) - 0.5 * pt.log(variance) - (nu + 1) / 2 * tail
+
+    def draw(self, p: Tensors, size: Any) -> TensorVariable:
+        nu = p["nu"]
+        return pm.Normal.dist(size=size) * pt.sqrt((nu - 2) / pm.ChiSquared.dist(nu, size=size))
+
+    def cdf(self, z: np.ndarray, p: Arrays) -> np.ndarray:
+        nu = p["nu"]
+        return special.stdtr(nu, z * np.sqrt(nu / (nu - 2)))
+
+    def partial_mean(self, z: np.ndarray, p: Arrays) -> np.ndarray:
+        nu = p["nu"]
+        return -_peak(nu, special) * (nu - 2) / (nu - 1) * (1 + z**2 / (nu - 2)) ** ((1 - nu) / 2)
+
+
+@dataclass(frozen=True)
+class SkewedT(StudentT):
+    """Hansen's (1994) law: a t whose halves are stretched by 1 - `skew` and 1 + `skew`."""
+
+    @property
+    def shapes(self) -> Shapes:
+        return super().shapes | {"skew": {}}
+
+    def declare(self, p: Parameters) -> None:
+        super().declare(p)
+        p.add("skew", lambda: pt.tanh(logistic("skew", 0, 0.08)), lower=-1.0, upper=1.0)
+
+    def logpdf(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+        mean, sd = _stretched_moments(p, pt)
+        stretched = sd * shock + mean * pt.sqrt(variance)
+        shrink = pt.switch(stretched < 0, 1 / (1 - p["skew"]), 1 / (1 + p["skew"]))
+        return pt.log(sd) + super().logpdf(stretched * shrink, variance, p)
+
+    def draw(self, p: Tensors, size: Any) -> TensorVariable:
+        mean, sd = _stretched_moments(p, pt)
+        left = pm.Uniform.dist(size=size) < (1 - p["skew"]) / 2
+        stretched = abs(super().draw(p, size)) * (p["skew"] + pt.switch(left, -1.0, 1.0))
+        return (stretched - mean) / sd
+
+    def cdf(self, z: np.ndarray, p: Arrays) -> np.ndarray:
+        t, stretch = _unstretched(z, p)
+        return (1 - p["skew"]) / 2 * (t >= 0) + stretch * (super().cdf(t, p) - (t >= 0) / 2)
+
+    def partial_mean(self, z: np.ndarray, p: Arrays) -> np.ndarray:
+        mean, sd = _stretched_moments(p, special)
+        t, stretch = _unstretched(z, p)
+        stretched = stretch**2 * super().partial_mean(t, p) + mean * (t >= 0)
+        return (stretched - mean * self.cdf(z, p)) / sd
+
+
+ERRORS: dict[str, Errors] = {"t": StudentT(), "normal": Normal(), "skewt": SkewedT()}
+
+
+def _peak(nu: Any, library: ModuleType) -> Any:
+    """The density of the unit-variance t at zero, on tensors or arrays."""
+    ratio = 1 + library.expm1(library.gammaln((nu + 1) / 2) - library.gammaln(nu / 2))
+    return ratio / (np.pi * (nu - 2)) ** 0.5
+
+
+def _stretched_moments(p: dict, library: ModuleType) -> tuple[Any, Any]:
+    nu, skew = p["nu"], p["skew"]
+    mean = 4 * skew * _peak(nu, library) * (nu - 2) / (nu - 1)
+    return mean, (1 + 3 * skew**2 - mean**2) ** 0.5
+
+
+def _unstretched(z: np.ndarray, p: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    """The symmetric t value that `z` comes from, and the stretch of its half."""
+    mean, sd = _stretched_moments(p, special)
+    stretched = sd * z + mean
+    stretch = np.where(stretched < 0, 1 - p["skew"], 1 + p["skew"])
+    return stretched / stretch, stretch

@@ -1,0 +1,128 @@
+"""Declare a model's parameters: each takes the user's prior if there is one, else its default."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+
+from pymc_afts.parts import External
+from pymc_afts.priors import Prior, as_tensor, restricted
+
+type Tensors = dict[str, TensorVariable]
+type Shapes = dict[str, dict[str, int]]
+"""For each parameter, the name and length of each of its dimensions."""
+
+RAW = "_raw"
+"""Ends the name of a variable that is sampled on behalf of a parameter, and not reported."""
+
+
+class Parameters(dict[str, TensorVariable]):
+    """The parameters declared so far in the current `pm.Model`.
+
+    `scale` and `centre` are the data's standard deviation and mean. Defaults are multiples of
+    them, which frees them of units.
+    """
+
+    def __init__(
+        self,
+        priors: Mapping[str, Any],
+        shapes: Shapes,
+        scale: TensorVariable,
+        centre: TensorVariable,
+    ) -> None:
+        self.priors, self.shapes, self.scale, self.centre = priors, shapes, scale, centre
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(self.shapes.get(name, {}).values())
+
+    def is_fixed(self, name: str) -> bool:
+        return isinstance(self.priors.get(name), float | tuple)
+
+    def add(
+        self,
+        name: str,
+        default: Callable[[], TensorVariable],
+        lower: Any = -np.inf,
+        upper: Any = np.inf,
+    ) -> TensorVariable:
+        """Declare a parameter, from `default()` unless the user gave a prior or a value."""
+        prior = self.priors.get(name)
+        if prior is None:
+            return self.record(name, default())
+        if isinstance(prior, Prior):
+            self[name] = self._from_prior(name, prior, lower, upper)
+            return self[name]
+        if isinstance(prior, External):
+            raise ValueError(f"The prior of {name} ({prior.description}) was not saved.")
+        if hasattr(prior, "create_variable"):
+            prior = prior.create_variable(name + RAW)
+        return self.record(name, self._checked(name, prior, lower, upper))
+
+    def record(self, name: str, value: TensorVariable, like: str | None = None) -> TensorVariable:
+        """Keep a value and, unless it is a constant, put it in the posterior."""
+        shape, model = self.shape(like or name), pm.modelcontext(None)
+        value = pt.specify_shape(pt.broadcast_to(value, shape), shape) if shape else value
+        if not set(model.root.free_RVs).isdisjoint(ancestors([value])):
+            value = pm.Deterministic(name, value, dims=self.dims(like or name))
+        self[name] = value
+        return value
+
+    def dims(self, name: str) -> tuple[str, ...]:
+        # A nested model prefixes the names of variables, but not those of dimensions.
+        return tuple(map(pm.modelcontext(None).name_for, self.shapes.get(name, {})))
+
+    def _from_prior(self, name: str, prior: Prior, lower: Any, upper: Any) -> TensorVariable:
+        shape, given = self.shape(name), prior.dist().type.shape
+        if len(given) > len(shape) or any(
+            n not in (1, None, m) for n, m in zip(given[::-1], shape[::-1], strict=False)
+        ):
+            raise ValueError(f"{name} has shape {shape}, but its prior has shape {given}.")
+        options = {"shape": shape, "dims": self.dims(name)}
+        if lower == -np.inf and upper == np.inf:
+            return prior.create_variable(name, **options)
+        return restricted(name, prior, lower, upper, **options)
+
+    def _checked(self, name: str, value: Any, lower: Any, upper: Any) -> TensorVariable:
+        if isinstance(value, TensorVariable):
+            return value
+        numbers = as_array(value, name, self.shape(name))
+        if isinstance(lower, float) and not ((lower < numbers) & (numbers < upper)).all():
+            raise ValueError(f"{name} must lie between {lower:g} and {upper:g}, not at {value}.")
+        return as_tensor(numbers)
+
+
+def as_array(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    """A parameter's value in its full shape. One number stands for all; short rows end in 0."""
+    try:
+        if len(shape) == 2 and isinstance(value, list | tuple) and np.ndim(value[0]):
+            value = [np.pad(np.array(row, float), (0, shape[1] - len(row))) for row in value]
+        numbers = np.array(value, dtype=float)
+        if numbers.ndim and numbers.size != np.prod(shape):
+            raise ValueError
+        numbers = numbers.reshape(shape) if numbers.ndim else np.full(shape, numbers)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be numbers of shape {shape}, not {value!r}.") from None
+    if not np.isfinite(numbers).all():
+        raise ValueError(f"{name} must be finite, not {value!r}.")
+    return numbers
+
+
+def logistic(name: str, centre: Any, spread: Any, shape: tuple[int, ...] = ()) -> TensorVariable:
+    """A latent variable whose tails are wide enough to yield, and light enough to sample well."""
+    return pm.Logistic(name + RAW, centre, spread, shape=shape)
+
+
+def share(name: str, centre: Any, spread: Any, shape: tuple[int, ...] = ()) -> TensorVariable:
+    """A latent fraction, whose log odds are logistic."""
+    return pt.sigmoid(logistic(name, centre, spread, shape))
+
+
+def split(name: str, weights: Any, shape: tuple[int, ...]) -> TensorVariable:
+    """Latent fractions that sum to one along the last axis."""
+    if shape[-1] == 1:
+        return pt.ones(shape)
+    return pm.Dirichlet(name + RAW, np.broadcast_to(weights, shape), shape=shape)

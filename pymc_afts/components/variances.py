@@ -1,0 +1,280 @@
+"""Conditional variances.
+
+A variance model says what impact one date has on each of the next few. The state holds the
+impacts still pending, so GARCH(1, 1) carries one number and no model keeps lags of its own.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+from pymc_afts.components import persistence
+from pymc_afts.components.parameters import Parameters, Shapes, Tensors, logistic, share, split
+from pymc_afts.parts import Part
+
+
+@dataclass(frozen=True)
+class Variance(Part):
+    """h[t] = floor + the impacts of earlier dates."""
+
+    has_jumps: ClassVar[bool] = False
+    """Whether the likelihood is discontinuous, which NUTS must be told."""
+
+    @property
+    def shapes(self) -> Shapes:
+        raise NotImplementedError
+
+    def declare(self, p: Parameters) -> None:
+        """Add the parameters to the model."""
+        raise NotImplementedError
+
+    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+        """What this date adds to the variance 1, 2, ... dates later, on the last axis."""
+        raise NotImplementedError
+
+    def long_run(self, p: Tensors) -> TensorVariable | None:
+        """The unconditional variance, if it has a closed form."""
+        return None
+
+    def floor(self, row: Tensors, p: Tensors) -> TensorVariable:
+        return p["omega"] * pt.exp(log_multiplier(row, p))
+
+    def predict(self, state: Tensors, row: Tensors, p: Tensors) -> TensorVariable:
+        return self.floor(row, p) + state["pending"][..., 0]
+
+    def update(
+        self, state: Tensors, shock: TensorVariable, variance: TensorVariable, p: Tensors
+    ) -> Tensors:
+        impact = self.impact(shock[..., None], variance[..., None], p)
+        return {"pending": total(state["pending"][..., 1:], impact)}
+
+    def start(self, backcast: TensorVariable, p: Tensors) -> Tensors:
+        """Every earlier date had variance `backcast`, and a shock of that size and either sign."""
+        impact = self.typical_impact(backcast, p)
+        return {"pending": pt.cumsum(impact[..., ::-1], axis=-1)[..., ::-1]}
+
+    def start_at(self, variance: TensorVariable, row: Tensors, p: Tensors) -> Tensors:
+        """As `start`, but the first variance is `variance` itself."""
+        pending = self.start(variance, p)["pending"]
+        return {"pending": pending[..., 0].set(self.link(variance) - self.floor(row, p))}
+
+    def typical_impact(self, variance: TensorVariable, p: Tensors) -> TensorVariable:
+        size = pt.sqrt(variance)
+        return (self.impact(size, variance, p) + self.impact(-size, variance, p)) / 2
+
+    def link(self, variance: TensorVariable) -> TensorVariable:
+        """The scale on which floor and impacts add up."""
+        return variance
+
+
+@dataclass(frozen=True)
+class Constant(Variance):
+    """h[t] = sigma^2."""
+
+    @property
+    def shapes(self) -> Shapes:
+        return {"sigma": {}}
+
+    def declare(self, p: Parameters) -> None:
+        def default() -> TensorVariable:
+            return p.scale * pt.exp(logistic("sigma", -0.3, 0.5, p.shape("sigma")))
+
+        p.add("sigma", default, lower=0.0)
+
+    def long_run(self, p: Tensors) -> TensorVariable:
+        return p["sigma"] ** 2
+
+    def predict(self, state: Tensors, row: Tensors, p: Tensors) -> TensorVariable:
+        return p["sigma"] ** 2 * pt.exp(log_multiplier(row, p))
+
+    def update(
+        self, state: Tensors, shock: TensorVariable, variance: TensorVariable, p: Tensors
+    ) -> Tensors:
+        return {}
+
+    def start(self, backcast: TensorVariable, p: Tensors) -> Tensors:
+        return {}
+
+
+@dataclass(frozen=True)
+class Garch(Variance):
+    """h[t] = omega + alpha . e[t-k]^2 + beta . h[t-k]. With q = 0 it is ARCH."""
+
+    p: int = 1
+    q: int = 1
+
+    differences: ClassVar[dict[str, str]] = {}
+    """For a coefficient that differs between two regimes, the name of the difference."""
+
+    @property
+    def shapes(self) -> Shapes:
+        lags: Shapes = {"alpha": {"shock_lag": self.p}, "beta": {"variance_lag": self.q}}
+        shapes: Shapes = {"omega": {}}
+        for name in ("alpha", "beta") if self.q else ("alpha",):
+            shapes |= {name: lags[name], self.differences.get(name, name): lags[name]}
+        return shapes
+
+    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+        news = p["alpha"] * shock**2
+        return total(news, p["beta"] * variance) if self.q else news
+
+    def declare(self, p: Parameters) -> None:
+        persistence.declare_coefficients(p, self.differences)
+        self.declare_floor(p)
+
+    def declare_floor(self, p: Parameters) -> None:
+        p.add("omega", lambda: persistence.default_floor(p), lower=0.0)
+
+    def long_run(self, p: Tensors) -> TensorVariable | None:
+        return p["omega"] / (1 - p["persistence"])
+
+
+@dataclass(frozen=True)
+class GjrGarch(Garch):
+    """GARCH + gamma . e[t-k]^2 after negative shocks."""
+
+    differences: ClassVar = {"alpha": "gamma"}
+
+    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+        return super().impact(shock, variance, p | {"alpha": p["alpha"] + p["gamma"] * (shock < 0)})
+
+
+@dataclass(frozen=True)
+class TarGarch(Garch):
+    """GARCH with alpha + gamma and beta + delta after shocks below the threshold."""
+
+    threshold: float = 0.0
+
+    has_jumps: ClassVar = True
+    differences: ClassVar = {"alpha": "gamma", "beta": "delta"}
+
+    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+        return super().impact(shock, variance, self._blend(shock < np.float64(self.threshold), p))
+
+    def typical_impact(self, variance: TensorVariable, p: Tensors) -> TensorVariable:
+        return super().impact(pt.sqrt(variance), variance, self._blend(0.5, p))
+
+    def _blend(self, weight: TensorVariable | float, p: Tensors) -> Tensors:
+        return {base: p[base] + weight * p[step] for base, step in self.differences.items()}
+
+
+@dataclass(frozen=True)
+class StarArch(Garch):
+    """ARCH + (gamma0 + gamma1 e[t-1]^2) logistic(speed e[t-1])."""
+
+    q: int = 0
+
+    differences: ClassVar = {"alpha": "gamma1"}
+
+    @property
+    def shapes(self) -> Shapes:
+        return super().shapes | {"gamma1": {}, "gamma0": {}, "speed": {}}
+
+    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+        smooth = (p["gamma0"] + p["gamma1"] * shock**2) * self.transition(shock, p)
+        return total(super().impact(shock, variance, p), pt.atleast_1d(smooth))
+
+    def transition(self, shock: TensorVariable, p: Tensors) -> TensorVariable:
+        return pt.sigmoid(p["speed"] * shock)
+
+    def declare(self, p: Parameters) -> None:
+        super().declare(p)
+        # Much faster and the transition is a step, which the data cannot tell from faster yet.
+        p.add("speed", lambda: pt.exp(logistic("speed", np.log(10), 0.3)) / p.scale, lower=0.0)
+
+    def declare_floor(self, p: Parameters) -> None:
+        def ratio() -> TensorVariable:
+            return pt.exp(logistic("gamma0", 0, 0.35))
+
+        if "gamma0" in p.priors or "omega" in p.priors:
+            if p.is_fixed("gamma0"):
+                least = max(0.0, -float(np.squeeze(p.priors["gamma0"])))
+            else:
+                least = 0.0
+            p.add("omega", lambda: least + persistence.default_floor(p), lower=least)
+            p.add("gamma0", lambda: p["omega"] * (ratio() - 1), lower=-p["omega"])
+        else:
+            average, high = persistence.default_floor(p), ratio()
+            p.record("gamma0", p.record("omega", 2 * average / (1 + high)) * (high - 1))
+
+    def long_run(self, p: Tensors) -> TensorVariable:
+        return (p["omega"] + p["gamma0"] / 2) / (1 - p["persistence"])
+
+
+@dataclass(frozen=True)
+class Igarch(Garch):
+    """GARCH whose alpha and beta sum to one."""
+
+    def declare(self, p: Parameters) -> None:
+        persistence.declare_integrated(p)
+        p.add("omega", lambda: p.scale**2 * pt.exp(logistic("omega", -4.5, 0.8)), lower=-1e-300)
+
+    def long_run(self, p: Tensors) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class Egarch(Variance):
+    """log h[t] = omega + alpha . (|z[t-k]| - sqrt(2 / pi)) + gamma . z[t-k] + beta . log h[t-k]."""
+
+    p: int = 1
+    q: int = 1
+
+    @property
+    def shapes(self) -> Shapes:
+        return GjrGarch(self.p, self.q).shapes
+
+    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+        z = shock / pt.sqrt(variance)
+        news = p["alpha"] * (abs(z) - np.sqrt(2 / np.pi)) + p["gamma"] * z
+        return total(news, p["beta"] * pt.log(variance))
+
+    def typical_impact(self, variance: TensorVariable, p: Tensors) -> TensorVariable:
+        return total(pt.zeros(self.p), p["beta"] * pt.log(variance))
+
+    def floor(self, row: Tensors, p: Tensors) -> TensorVariable:
+        return p["omega"] + log_multiplier(row, p)
+
+    def predict(self, state: Tensors, row: Tensors, p: Tensors) -> TensorVariable:
+        return pt.exp(super().predict(state, row, p))
+
+    def link(self, variance: TensorVariable) -> TensorVariable:
+        return pt.log(variance)
+
+    def declare(self, p: Parameters) -> None:
+        def beta() -> TensorVariable:
+            total = p.add("persistence", lambda: share("persistence", 3.4, 0.6), 0.0, 1.0)
+            return total * split("beta", persistence.lag_weights(self.q), (self.q,))
+
+        def alpha() -> TensorVariable:
+            size = pt.exp(logistic("alpha", np.log(0.15), 0.3))
+            return size * split("alpha_lags", persistence.lag_weights(self.p), (self.p,))
+
+        def omega() -> TensorVariable:
+            level = 2 * pt.log(p.scale) * (1 - p["persistence"])
+            return level + logistic("omega", 0, 0.003 + 0.4 * (1 - p["persistence"]))
+
+        p.add("beta", beta, -1.0, 1.0)
+        if "persistence" not in p:
+            p.record("persistence", p["beta"].sum())
+        p.add("alpha", alpha)
+        # With |gamma| > alpha a large shock can lower the variance, and the filter can collapse.
+        p.add("gamma", lambda: p["alpha"] * pt.tanh(logistic("gamma", -0.35, 0.4, (self.p,))))
+        p.add("omega", omega)
+
+
+def total(first: TensorVariable, second: TensorVariable) -> TensorVariable:
+    """The sum of two impacts that may reach different numbers of dates ahead."""
+    short, long = sorted((first, second), key=lambda impact: impact.type.shape[-1])
+    reach = short.type.shape[-1]
+    if reach == long.type.shape[-1]:
+        return short + long
+    return long[..., :reach].inc(short) if reach else long
+
+
+def log_multiplier(row: Tensors, p: Tensors) -> TensorVariable:
+    """Regressors multiply the floor by exp(variance_coef . x), which keeps it positive."""
+    return (p["variance_coef"] * row["variance_x"]).sum() if "variance_coef" in p else pt.zeros(())

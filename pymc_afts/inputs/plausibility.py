@@ -1,0 +1,95 @@
+"""Checks that rest on a guess about the data. `check_data=False` switches them all off."""
+
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from pymc_afts.inputs.dates import name_dates
+
+MIN_DATES = 20
+STALE_RUN = 10  # Real daily returns repeat zero up to six times.
+MISSING_MARKS = (-99.99, -999.0, -9999.0)
+
+
+def require_enough(y: pd.Series, conditioned: int, check_data: bool) -> None:
+    needed = conditioned + (MIN_DATES if check_data else 2)
+    if len(y) < needed:
+        problem = f"y has {len(y)} observations, and this model needs at least {needed}."
+        if len(y) >= conditioned + 2:
+            _refuse(problem)
+        raise ValueError(problem)
+    if not 1e-100 < y.std() < 1e100 or y.min() == y.max():
+        raise ValueError(f"y is constant. The model needs at least {needed} varying observations.")
+
+
+def require_plausible(y: pd.Series) -> None:
+    """Refuse the marks that filled or missing values leave in a series."""
+    _no_missing_marks(y)
+    _no_stale_run(y)
+    _no_filled_days(y)
+
+
+def require_returns(y: pd.Series) -> None:
+    """Refuse prices, and gross returns 1 + r."""
+    values = y.to_numpy()
+    centred = values - values.mean()
+    memory = centred[1:] @ centred[:-1] / (centred @ centred)
+    positive = values.min() > 0
+    if memory > (0.6 if positive else 0.95):
+        _refuse("y looks like prices, not returns. Convert it with afts.returns(prices).")
+    if positive and any(abs(np.median(values) / one - 1) < 0.05 for one in (1, 100)):
+        _refuse("y looks like gross returns 1 + r. Subtract 1, or use afts.returns(prices).")
+
+
+def require_same_units(y: pd.Series, later: pd.Series) -> None:
+    before, after = (np.abs(part[part != 0].to_numpy()) for part in (y[-250:], later[:20]))
+    if len(after) >= 5 and not 1 / 30 < (ratio := np.median(after) / np.median(before)) < 30:
+        _refuse(
+            f"y_later is {ratio:.3g} times the size of the fitted data: are the units the same?"
+        )
+
+
+def require_no_spike(prices: pd.Series) -> None:
+    """Refuse a price some twenty times off its two neighbours: a slipped decimal point."""
+    jumps = np.diff(np.log(prices.to_numpy()))
+    huge = np.abs(jumps) > np.log(20)
+    spikes = huge[:-1] & huge[1:] & (jumps[:-1] * jumps[1:] < 0)
+    if spikes.any():
+        dates = name_dates(prices.index[1:-1][spikes])
+        _refuse(f"The price at {dates} is a spike that reverses at once, and is probably an error.")
+
+
+def _no_missing_marks(y: pd.Series) -> None:
+    marked = y.isin(MISSING_MARKS)
+    if marked.any() and y[marked].abs().min() > y[~marked].abs().max():
+        dates = name_dates(y.index[marked])
+        _refuse(f"y is {y[marked].iloc[0]} at {dates}, which usually marks a missing value.")
+
+
+def _no_stale_run(y: pd.Series) -> None:
+    values = y.to_numpy()
+    edges = np.flatnonzero(np.r_[True, values[1:] != values[:-1], True])
+    longest = np.diff(edges).argmax()
+    first, end = edges[longest : longest + 2]
+    if end - first >= STALE_RUN:
+        _refuse(
+            f"y is {values[first]:g} on all {end - first} dates from {name_dates(y.index[[first]])} "
+            f"to {name_dates(y.index[[end - 1]])}. Stale prices hide risk: drop those dates."
+        )
+
+
+def _no_filled_days(y: pd.Series) -> None:
+    values = y.to_numpy()
+    filled = (values == 0) | np.r_[False, values[1:] == values[:-1]]
+    weekday = np.asarray(getattr(y.index, "dayofweek", np.arange(len(y)) % 7))
+    days, hits = np.bincount(weekday), np.bincount(weekday, filled)
+    if ((days >= 4) & (hits > 0.9 * days)).any():
+        _refuse(
+            "y does not move on the same day of every week, so weekends were probably filled "
+            "forward. That fakes fat tails: keep only trading days."
+        )
+
+
+def _refuse(problem: str) -> NoReturn:
+    raise ValueError(f"{problem} If the data are right, pass check_data=False.")

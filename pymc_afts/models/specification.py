@@ -1,0 +1,230 @@
+"""What inference and results need of a model family, and how a `pm.Model` carries it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+from pytensor.compile import SharedVariable
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+
+from pymc_afts.components.errors import Errors
+from pymc_afts.components.mixture import Mixture
+from pymc_afts.components.parameters import Shapes, as_array
+from pymc_afts.numerics.batches import one_thread
+from pymc_afts.parts import Part, frozen
+
+type Data = dict[str, Any]
+"""Validated pandas objects on one index: "y", and regressors by the name of their argument."""
+
+type Draws = dict[str, np.ndarray]
+"""Parameter values, with a leading axis of draws."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The settings that a model needs of `afts.fit`."""
+
+    target_accept: float = 0.8
+    tune: int = 200
+    draws: int = 1000
+    searches: int = 1
+    """How many searches for the mode, from scattered starts."""
+    low_rank: bool = False
+    """Whether the warm-up must learn correlations that the curvature at the mode misses."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Specification(Part):
+    """A model without its data. Equal specifications share compiled code."""
+
+    errors: Errors
+    priors: tuple[tuple[str, Any], ...] = ()
+
+    @property
+    def title(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def shapes(self) -> Shapes:
+        """The parameters that the likelihood takes."""
+        raise NotImplementedError
+
+    @property
+    def prior_names(self) -> list[str]:
+        return list(self.shapes)
+
+    @property
+    def hidden_states(self) -> int:
+        """How many components each draw adds to a predictive mixture."""
+        return 1
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling()
+
+    def declare(self, data: Data) -> tuple[TensorVariable, dict[str, TensorVariable]]:
+        """Add the variables to the current model. Returns the observed one and the parameters.
+
+        Whatever derives from the data goes into `pm.Data`, so that compiled code fits any data.
+        """
+        raise NotImplementedError
+
+    def sampled(self) -> "Specification":
+        """The specification that `afts.fit` samples in this one's place, for the same posterior."""
+        return self
+
+    def scored(self, data: Data) -> pd.Index:
+        """The dates that have a likelihood term."""
+        raise NotImplementedError
+
+    def later(self, data: Data, y: Any, check_data: bool = True, **regressors: Any) -> Data:
+        """Validate observations that follow `data`."""
+        raise NotImplementedError
+
+    def future(self, data: Data, index: pd.Index, **regressors: Any) -> Data:
+        """Validate the regressors for dates whose `y` is unknown."""
+        raise NotImplementedError
+
+    def log_likelihood(self, data: Data, draws: Draws, later: Data | None = None) -> np.ndarray:
+        """One-step log densities, (draws, dates): of the scored dates, or else of `later`."""
+        raise NotImplementedError
+
+    def one_step(self, data: Data, draws: Draws, later: Data | None = None) -> list[Mixture]:
+        """The one-step predictive law over those dates, for each column of `y`."""
+        raise NotImplementedError
+
+    def volatility(self, data: Data, draws: Draws) -> np.ndarray:
+        """The one-step standard deviation of a single series, (draws, dates)."""
+        raise NotImplementedError
+
+    def simulate(
+        self, data: Data, draws: Draws, steps: int, rng: np.random.Generator, **regressors: Any
+    ) -> pd.DataFrame:
+        """A new series from the start-up, for the one draw given."""
+        raise NotImplementedError
+
+    def forecast(
+        self,
+        data: Data,
+        draws: Draws,
+        future: Data,
+        steps: int,
+        paths: int,
+        rng: np.random.Generator,
+    ) -> dict[str, np.ndarray]:
+        """Paths that continue `data`, each (paths, steps, ...). Path i uses draw i, cyclically.
+
+        They are "y", its conditional "mean" and "volatility", and "regime" or "beta" if any. With
+        many assets, "correlation" is that of their shocks: (paths, 1 or steps, assets, assets).
+        """
+        raise NotImplementedError
+
+    def hedged(self, data: Data, draws: Draws, later: Data) -> dict[str, Any]:
+        """For a beta model, `later`'s y less its hedge, by the kind of beta used."""
+        return {}
+
+    def remarks(self, data: Data, draws: Draws) -> list[str]:
+        """What else `Fit.check` should say of this posterior, in plain words."""
+        return []
+
+    def as_values(self, params: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """A user's parameter values, checked and in their full shapes."""
+        if missing := [name for name in self.shapes if name not in params]:
+            raise ValueError(f"params lacks {', '.join(missing)}.")
+        return {k: as_array(params[k], k, tuple(dims.values())) for k, dims in self.shapes.items()}
+
+    def with_priors(self, priors: Mapping[str, Any] | None) -> Self:
+        if unknown := [name for name in priors or {} if name not in self.prior_names]:
+            raise ValueError(
+                f"{self.title} has no parameter {unknown[0]!r}. "
+                f"Priors can be given for {', '.join(self.prior_names)}."
+            )
+        return replace(self, priors=frozen(sorted((priors or {}).items())))
+
+    @one_thread
+    def build(self, data: Data, name: str = "", nested: bool = True) -> pm.Model:
+        """The `pm.Model` of these data. Inside another model, it is nested in that one."""
+        if not isinstance(name, str) or "/" in name:
+            raise ValueError(f"name must be text with no '/', which netCDF forbids, not {name!r}.")
+        with pm.Model(name=name, model=pm.Model.get_context(False) if nested else None) as model:
+            earlier = len(model.data_vars)
+            observed, parameters = self.declare(data)
+        # The Op survives cloning, `pm.do` and nesting; an attribute of the model would not.
+        observed.owner.op.origin = Origin(
+            Source(self, data, model.prefix),
+            fixed={
+                k: v for k, v in parameters.items() if model.name_for(k) not in model.named_vars
+            },
+            inputs={v.name: v.get_value() for v in model.data_vars[earlier:]},
+            variables=_variables(model) if model.parent is None and not name else (),
+        )
+        return model
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """One factory call: its specification, its data, and the prefix of its variables."""
+
+    spec: Specification
+    data: Data
+    name: str = ""
+
+    def named(self, variable: str) -> str:
+        return f"{self.name}::{variable}" if self.name else variable
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """A source, with the model as the factory left it."""
+
+    source: Source
+    fixed: dict[str, TensorVariable] = field(default_factory=dict)
+    inputs: dict[str, np.ndarray] = field(default_factory=dict)
+    variables: tuple = ()
+
+    def is_all_of(self, model: pm.Model) -> bool:
+        """Whether `model` is the factory's output, with nothing added or changed."""
+        return list(map(id, self.variables)) == list(map(id, _variables(model)))
+
+
+def origins(model: pm.Model) -> list[Origin]:
+    """The factory calls behind a model, which must still hold the data they were given."""
+    if not isinstance(model, pm.Model):
+        raise TypeError(
+            f"Expected a pm.Model from a factory such as afts.garch, not {type(model)}."
+        )
+    found = []
+    for rv in model.observed_RVs:
+        if origin := getattr(rv.owner.op, "origin", None):
+            now = {v.name: v for v in model.data_vars}
+            if model.rvs_to_values[rv].name not in origin.inputs or not all(
+                isinstance(now.get(name), SharedVariable)
+                and np.array_equal(now[name].get_value(borrow=True), value)
+                for name, value in origin.inputs.items()
+            ):
+                raise ValueError(
+                    f"The data of {rv.name} were changed after the model was built, so its scale, "
+                    "start-up and dates no longer fit. Call the factory again: it compiles nothing."
+                )
+            found.append(origin)
+    return found
+
+
+def fixed_values(model: pm.Model, origin: Origin) -> dict[str, np.ndarray]:
+    """The parameters that a number in `priors`, or `pm.do`, has fixed."""
+    source, random = origin.source, set(model.root.basic_RVs)
+    named = {name: model.named_vars.get(source.named(name)) for name in source.spec.shapes}
+    values = {name: value for name, value in named.items() if value is not None} | origin.fixed
+    return {
+        name: np.asarray(value.eval(mode="FAST_COMPILE"), dtype=float)
+        for name, value in values.items()
+        if random.isdisjoint(ancestors([value]))
+    }
+
+
+def _variables(model: pm.Model) -> tuple:
+    return (*model.named_vars.values(), *model.rvs_to_transforms.values())

@@ -1,0 +1,258 @@
+"""The specification of one series: its process, given priors and data."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import NoneConst, TensorVariable
+
+from pymc_afts.components.means import variance_ratio
+from pymc_afts.components.mixture import Mixture
+from pymc_afts.components.parameters import RAW, Parameters, Shapes, Tensors
+from pymc_afts.components.variances import Constant
+from pymc_afts.inputs import plausibility, validation
+from pymc_afts.inputs.dates import plain_dates
+from pymc_afts.models.process import Process
+from pymc_afts.models.specification import Data, Draws, Sampling, Specification
+from pymc_afts.numerics.batches import Arrays, evaluate, recur_draws, size, stack, take
+from pymc_afts.numerics.recursion import recur
+
+_REGRESSOR_DIMS = {"x": "regressor", "variance_x": "variance_regressor"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Univariate(Process, Specification):
+    variance_regressors: int = 0
+
+    @property
+    def title(self) -> str:
+        mean, orders = self.mean, [getattr(self.variance, name, 0) for name in "pq"]
+        lags = f"ARMA({mean.ar},{mean.ma})" if mean.ma else f"AR({mean.ar})"
+        variance = f"{type(self.variance).__name__}({','.join(str(n) for n in orders if n)})"
+        variance = variance.replace("Garch", "Arch") if not orders[1] else variance
+        parts = [lags] * bool(mean.ar or mean.ma or not any(orders)) + [variance] * any(orders)
+        return f"{'-'.join(parts)}, {type(self.errors).__name__} errors"
+
+    @property
+    def shapes(self) -> Shapes:
+        shapes = self.mean.shapes | self.variance.shapes | self.errors.shapes
+        if self.variance_regressors:
+            shapes["variance_coef"] = {"variance_regressor": self.variance_regressors}
+        return shapes
+
+    @property
+    def prior_names(self) -> list[str]:
+        return super().prior_names + ["persistence"] * ("alpha" in self.shapes)
+
+    @property
+    def sampling(self) -> Sampling:
+        # Across a jump the energy error does not shrink with the step, so 0.8 is out of reach.
+        return Sampling(target_accept=0.5) if self.variance.has_jumps else Sampling()
+
+    @property
+    def conditioned(self) -> int:
+        """How many first observations are conditioned on, and not scored."""
+        return self.mean.ar
+
+    def scored(self, data: Data) -> pd.Index:
+        return data["y"].index[self.conditioned :]
+
+    def known(self, data: Data) -> Arrays:
+        """What the start-up and the default priors take from the data."""
+        y = data["y"].to_numpy()
+        known = {"presample": y[: self.conditioned], "backcast": self.initial_variance or y.var()}
+        known |= {"y_scale": y.std(), "y_mean": y.mean()}
+        for name in data.keys() & _REGRESSOR_DIMS:
+            x = data[name].to_numpy()
+            known |= {f"{name}_scale": x.std(axis=0), f"{name}_mean": x.mean(axis=0)}
+        return {name: np.array(value, dtype=float) for name, value in sorted(known.items())}
+
+    # The PyMC model.
+
+    def declare(self, data: Data) -> tuple[TensorVariable, Tensors]:
+        model = pm.modelcontext(None)
+        date = model.name_for("date")
+        coords = {dim: range(n) for dims in self.shapes.values() for dim, n in dims.items()}
+        for name in data.keys() & _REGRESSOR_DIMS:
+            coords[_REGRESSOR_DIMS[name]] = data[name].columns.map(str)
+        model.add_coords({model.name_for(dim): labels for dim, labels in coords.items()})
+        model.add_coord(date, plain_dates(self.scored(data)).to_numpy())
+
+        known = {k: _constant_data(k, v, v.shape) for k, v in self.known(data).items()}
+        rows = {
+            name: _constant_data(f"{name}_data", values[0], (None, *values.shape[2:]))
+            for name, values in self.rows(data, self.conditioned).items()
+        }
+        p = Parameters(dict(self.priors), self.shapes, known["y_scale"], known["y_mean"])
+        p.update(known)
+        self.declare_parameters(p, rows)
+        parameters = {name: p[name] for name in self.shapes}
+        return self._observed(known, rows, parameters, date), parameters
+
+    def declare_parameters(self, p: Parameters, rows: Tensors) -> None:
+        self.mean.declare(p)
+        self.declare_noise(p)
+        self.declare_long_run(p)
+
+    def declare_noise(self, p: Parameters) -> None:
+        """The parameters of the variance and of the errors."""
+        if self.variance_regressors:
+            shape = p.shape("variance_coef")
+            raw = lambda: pm.Normal("variance_coef" + RAW, shape=shape)  # noqa: E731
+            p.add("variance_coef", lambda: raw() / p["variance_x_scale"])
+        self.variance.declare(p)
+        self.errors.declare(p)
+
+    def declare_long_run(self, p: Parameters) -> None:
+        """Persistence, half-life and unconditional moments, where they exist."""
+        variance = None if self.variance_regressors else self.variance.long_run(p)
+        if "persistence" in p:
+            p.record("half_life", np.log(0.5) / pt.log(abs(p["persistence"])), like="omega")
+        if not self.mean.in_mean:
+            p.record("unconditional_mean", self.mean.long_run(p))
+        elif variance is not None:
+            intercept = p["intercept"] + p["risk_premium"] * variance
+            p.record("unconditional_mean", self.mean.long_run(p | {"intercept": intercept}))
+        if variance is not None and isinstance(self.variance, Constant) and self.mean.ar:
+            p.record("persistence", p["phi"].sum())
+            is_stationary_ar = "phi" not in p.priors and not self.mean.ma
+            variance = variance * variance_ratio(p["phi"]) if is_stationary_ar else None
+        elif isinstance(self.variance, Constant) and self.mean.ma:
+            variance = variance and variance * (1 + (p["theta"] ** 2).sum())
+        if variance is not None:
+            p.record("unconditional_sd", pt.sqrt(variance))
+
+    def run(self, step: Callable, known: Tensors, rows: Tensors, p: Tensors) -> Tensors:
+        """One of the steps over all dates, from the start-up, as tensors."""
+        first = {name: values[0] for name, values in rows.items()}
+        return recur(step, self.start(known, first, p), rows, p)[1]
+
+    def _observed(self, known: Tensors, rows: Tensors, p: Tensors, date: str) -> TensorVariable:
+        regressors = {name: values for name, values in rows.items() if name != "y"}
+        groups = [{name: known[name] for name in ("presample", "backcast")}, regressors, p]
+        inputs = [value for group in groups for value in group.values()]
+        types = [{name: value.type for name, value in group.items()} for group in groups]
+
+        def regroup(values: tuple) -> list[Tensors]:
+            rest = iter(values)
+            return [{k: pt.specify_shape(next(rest), t.shape) for k, t in g.items()} for g in types]
+
+        def logp(y: TensorVariable, *values: TensorVariable) -> TensorVariable:
+            known, rows, p = regroup(values)
+            return self.run(self.score_step, known, rows | {"y": y}, p)["logp"]
+
+        def dist(*values_and_size: TensorVariable) -> TensorVariable:
+            known, rows, p = regroup(values_and_size)
+            # PyMC also calls this with no size, to count dimensions.
+            size = values_and_size[-1] if values_and_size[-1].type != NoneConst.type else (1,)
+            noise = {"shock": self.errors.draw(p, size), "uniform": pm.Uniform.dist(size=size)}
+            return self.run(self.simulate_step, known, rows | noise, p)["y"]
+
+        core = [f"({','.join(f'n{i}_{j}' for j in range(v.ndim))})" for i, v in enumerate(inputs)]
+        y = pm.modelcontext(None)["y_data"]
+        return pm.CustomDist(
+            "y",
+            *inputs,
+            logp=logp,
+            dist=dist,
+            signature=f"{','.join(core)}->()",
+            observed=y,
+            shape=y.shape,
+            dims=date,
+            class_name=type(self.variance).__name__,
+        )
+
+    # The same steps on posterior draws.
+
+    def rows(self, data: Data, skip: int = 0) -> Arrays:
+        return {name: values.to_numpy()[None, skip:] for name, values in data.items()}
+
+    def first_state(self, data: Data, draws: Draws, rows: Arrays) -> Arrays:
+        known = {name: pt.constant(value) for name, value in self.known(data).items()}
+        first = {name: pt.constant(values[0, 0]) for name, values in rows.items()}
+        return evaluate(lambda p: self.start(known, first, p), draws)
+
+    def walk(
+        self, step: Callable, data: Data, draws: Draws, later: Data | None = None
+    ) -> Iterator[tuple[Arrays, Arrays]]:
+        """Each draw's last state and outputs: over the scored dates, or else over `later`."""
+        if later is not None:
+            return recur_draws(step, self.last_state(data, draws), self.rows(later), draws)
+        rows = self.rows(data, self.conditioned)
+        return recur_draws(step, self.first_state(data, draws, rows), rows, draws)
+
+    def last_state(self, data: Data, draws: Draws) -> Arrays:
+        return stack((state for state, _ in self.walk(self.filter_step, data, draws)), size(draws))
+
+    def log_likelihood(self, data: Data, draws: Draws, later: Data | None = None) -> np.ndarray:
+        return outputs(self.walk(self.score_step, data, draws, later), draws)["logp"]
+
+    def volatility(self, data: Data, draws: Draws) -> np.ndarray:
+        return outputs(self.walk(self.filter_step, data, draws), draws, "volatility")["volatility"]
+
+    def one_step(self, data: Data, draws: Draws, later: Data | None = None) -> list[Mixture]:
+        laws = outputs(self.walk(self.filter_step, data, draws, later), draws)
+        count, dates = laws["volatility"].shape
+        weight, loc, scale = (
+            np.moveaxis(a, 0, 1).reshape(dates, -1)
+            for a in np.broadcast_arrays(
+                laws.get("weight", 1.0) / count, laws["loc"], laws.get("scale", laws["volatility"])
+            )
+        )
+        shape = {name: np.repeat(draws[name], loc.shape[1] // count) for name in self.errors.shapes}
+        return [Mixture(weight, loc, scale, self.errors, shape)]
+
+    def simulate(
+        self, data: Data, draws: Draws, steps: int, rng: np.random.Generator, **regressors: Any
+    ) -> pd.DataFrame:
+        own = {k: v.to_numpy()[self.conditioned :][:steps] for k, v in data.items() if k != "y"}
+        future = self.future(data, pd.RangeIndex(steps), **own | regressors)
+        rows = self.rows(future) | self._noise(draws, steps, rng)
+        state = self.first_state(data, draws, rows)
+        ((_, path),) = recur_draws(self.simulate_step, state, rows, draws)
+        frame = pd.DataFrame(path).assign(shock=rows["shock"][0])
+        return frame.astype({"regime": int}) if "regime" in frame else frame
+
+    def forecast(
+        self,
+        data: Data,
+        draws: Draws,
+        future: Data,
+        steps: int,
+        paths: int,
+        rng: np.random.Generator,
+    ) -> Arrays:
+        which = np.arange(paths) % size(draws)
+        state, draws = take(self.last_state(data, draws), which), take(draws, which)
+        rows = self.rows(future) | self._noise(draws, steps, rng)
+        return outputs(recur_draws(self.simulate_step, state, rows, draws), draws)
+
+    def _noise(self, draws: Draws, steps: int, rng: np.random.Generator) -> Arrays:
+        shape = (steps, size(draws))
+        return {"shock": self.errors.sample(draws, shape, rng).T, "uniform": rng.random(shape).T}
+
+    # Data that come later.
+
+    def later(self, data: Data, y: Any, check_data: bool = True, **regressors: Any) -> Data:
+        series = validation.as_later(y, data["y"].index)
+        if check_data:
+            plausibility.require_same_units(data["y"], series)
+            plausibility.require_plausible(pd.concat([data["y"].iloc[-1:], series]))
+        return {"y": series} | self.future(data, series.index, **regressors)
+
+    def future(self, data: Data, index: pd.Index, **regressors: Any) -> Data:
+        needed = {name: frame for name, frame in data.items() if name != "y"}
+        return validation.matching_regressors(needed, regressors, index)
+
+
+def outputs(results: Iterator[tuple[Arrays, Arrays]], draws: Draws, *names: str) -> Arrays:
+    return stack((by_date for _, by_date in results), size(draws), *names)
+
+
+def _constant_data(name: str, values: np.ndarray, shape: tuple) -> TensorVariable:
+    data = pm.Data(name, values)
+    return pt.specify_shape(data, shape) if any(n is not None for n in shape) else data
