@@ -1,0 +1,378 @@
+"""`fit` and `load`, and the `Fit` that they return."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import xarray as xr
+
+from pymc_afts.components.mixture import Mixture
+from pymc_afts.inference.posterior import available_cores, sample_posterior, sample_prior
+from pymc_afts.inputs.dates import following_dates, is_dated
+from pymc_afts.inputs.validation import one_of, whole_number
+from pymc_afts.models.specification import Data, Draws, Source, fixed_values, origins
+from pymc_afts.numerics.batches import size, thin
+from pymc_afts.results import checks, storage
+from pymc_afts.results import draws as posterior
+from pymc_afts.results.checks import Check, ConvergenceWarning, Finding
+from pymc_afts.results.forecast import Forecast
+from pymc_afts.results.laws import Laws, assets_of
+from pymc_afts.results.predictions import Predictions
+
+MAX_SIMULATED = 20_000_000
+
+
+def fit(
+    model: pm.Model | None = None,
+    method: str = "nuts",
+    *,
+    draws: int | None = None,
+    tune: int | None = None,
+    chains: int | None = None,
+    cores: int | None = None,
+    target_accept: float | None = None,
+    random_seed: Any = None,
+    progressbar: bool = True,
+) -> "Fit":
+    """Draw from a model's posterior, and warn if the draws cannot be trusted.
+
+    Parameters
+    ----------
+    model : pm.Model, optional
+        A factory's model, or one that nests several. By default, the current one.
+    method : {"nuts", "advi"}
+        NUTS is exact. ADVI fits a full-rank Gaussian, and is several times quicker.
+    draws, tune, target_accept : optional
+        Draws and warm-up draws per chain, and NUTS's target. The model has its own defaults.
+    chains : int, default 4
+    cores : int, optional
+        By default, all. The result does not depend on it.
+    random_seed : int or Generator, optional
+        One seed gives one result.
+    progressbar : bool
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> fit = afts.fit(afts.gjr_garch(y), random_seed=1)
+    >>> quick = afts.fit(afts.gjr_garch(y), method="advi")
+    """
+    settings = {"draws": draws, "tune": tune, "chains": chains, "target_accept": target_accept}
+    result = fit_quietly(model, method, cores, random_seed, progressbar, **settings)
+    if found := checks.problems(result.convergence):
+        text = " ".join(f"{finding.name}: {finding.message}" for finding in found)
+        warnings.warn(f"This fit may not have converged. {text}", ConvergenceWarning, stacklevel=2)
+    return result
+
+
+def fit_quietly(
+    model: pm.Model | None,
+    method: str = "nuts",
+    cores: int | None = None,
+    random_seed: Any = None,
+    progressbar: bool = False,
+    **settings: Any,
+) -> "Fit":
+    """`fit`, for callers that report on many fits at once."""
+    model = pm.modelcontext(None) if model is None else model
+    if not isinstance(model, pm.Model):
+        raise TypeError(f"Expected a pm.Model, such as afts.garch(y), not {type(model).__name__}.")
+    settings = checked_settings(method, **settings)
+    cores = available_cores() if cores is None else whole_number(cores, "cores", 1, 4096)
+    rng = np.random.default_rng(random_seed)
+    idata = sample_posterior(model.root, method, cores, rng, progressbar, **settings)
+    idata["posterior"].attrs |= {f"given_{name}": value for name, value in settings.items()}
+    return Fit.from_idata(model, idata)
+
+
+def checked_settings(method: str = "nuts", **settings: Any) -> dict[str, Any]:
+    settings = {name: value for name, value in settings.items() if value is not None}
+    if one_of(method, "method", ("nuts", "advi")) == "advi" and settings.keys() - {"draws"}:
+        raise ValueError(f"ADVI does not use {min(settings.keys() - {'draws'})}=.")
+    if not 0 < settings.get("target_accept", 0.8) < 1:
+        raise ValueError("target_accept must lie between 0 and 1.")
+    limits = {"draws": 1_000_000, "tune": 1_000_000, "chains": 256}
+    return settings | {
+        k: whole_number(settings[k], k, 1, limits[k]) for k in settings.keys() & limits
+    }
+
+
+def load(path: str | Path) -> "Fit":
+    """Open a file written by `Fit.save`.
+
+    Examples
+    --------
+    >>> fit.save("spx.nc")
+    >>> afts.load("spx.nc").summary().equals(fit.summary())
+    True
+    """
+    return Fit(*storage.read(path))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A posterior, with the model and data that it belongs to.
+
+    Attributes
+    ----------
+    idata : DataTree
+        For ArviZ. Its ``log_likelihood`` group is computed when first read.
+
+    Examples
+    --------
+    >>> fit = afts.fit(afts.gjr_garch(y))
+    >>> table, findings, volatility = fit.summary(), fit.check(), fit.volatility()
+    """
+
+    idata: xr.DataTree
+    sources: tuple[Source, ...]
+
+    def __post_init__(self) -> None:
+        if self.sources and "log_likelihood" not in self.idata.children:
+            self.idata["log_likelihood"] = posterior.lazy_log_likelihood(self.idata, self.sources)
+
+    @classmethod
+    def from_idata(cls, model: pm.Model, idata: xr.DataTree) -> Self:
+        """Wrap the result of sampling `model` yourself, as with ``pm.sample``."""
+        if "posterior" not in idata.children:
+            raise ValueError("idata has no posterior group.")
+        idata, found = idata.copy(), origins(model.root)
+        fixed = {}
+        for origin in found:
+            _require_same_data(idata, origin)
+            for name, value in fixed_values(model, origin).items():
+                variable = origin.source.named(name)
+                fixed[variable] = [f"{variable}_dim_{i}" for i in range(value.ndim)], value
+        if fixed:
+            known = (
+                idata["constant_data"].to_dataset() if "constant_data" in idata else xr.Dataset()
+            )
+            idata["constant_data"] = known.assign(fixed)
+        return cls(idata, tuple(origin.source for origin in found))
+
+    def __getitem__(self, name: str) -> Self:
+        """The fit of one series in a model that nests several."""
+        if not (chosen := tuple(source for source in self.sources if source.name == name)):
+            raise KeyError(f"No series {name!r} among {[source.name for source in self.sources]}.")
+        return replace(self, sources=chosen)
+
+    @property
+    def source(self) -> Source:
+        if len(self.sources) != 1:
+            names = [source.name for source in self.sources]
+            raise ValueError(
+                f"This needs one series, but the fit has {names}. Pick with fit[name]."
+            )
+        return self.sources[0]
+
+    @property
+    def y(self) -> pd.Series | pd.DataFrame:
+        """The fitted data."""
+        return self.source.data["y"]
+
+    @property
+    def dates(self) -> pd.Index:
+        """The dates that have a likelihood term."""
+        return self.source.spec.scored(self.source.data)
+
+    @property
+    def model(self) -> pm.Model:
+        """The series' model, built anew."""
+        return self.source.spec.build(self.source.data, self.source.name, nested=False)
+
+    @property
+    def method(self) -> str:
+        return self.idata["posterior"].attrs.get("method", "nuts")
+
+    @property
+    def approximate(self) -> bool:
+        return self.method == "advi"
+
+    @cached_property
+    def draws(self) -> Draws:
+        """Each parameter of the likelihood, with a leading axis of draws."""
+        return posterior.parameter_draws(self.idata, self.source)
+
+    def summary(self, prob: float = 0.9) -> pd.DataFrame:
+        """Each parameter's mean, sd and central interval and, for NUTS, its ESS and R-hat."""
+        table = posterior.estimates(self.idata["posterior"], prob)
+        table = table.join(self._diagnostics) if self.method == "nuts" else table
+        return table.rename_axis(columns="approximate (ADVI)" if self.approximate else None)
+
+    def check(self) -> Check:
+        """Convergence and residual tests, in plain words, with what to do about a failure."""
+        found = [finding for source in self.sources for finding in self[source.name]._adequacy()]
+        return Check(self.convergence, tuple(found))
+
+    @cached_property
+    def convergence(self) -> tuple[Finding, ...]:
+        """The part of `check` that judges the sampler."""
+        group = self.idata["posterior"]
+        if self.method == "nuts":
+            return tuple(checks.of_nuts(self.idata, self._diagnostics, posterior.scalars(group)))
+        return tuple(checks.of_advi(group.attrs)) if self.approximate else ()
+
+    def volatility(self, prob: float = 0.9) -> pd.DataFrame:
+        """The standard deviation of each date given earlier ones: mean, lower and upper."""
+        values = self.source.spec.volatility(self.source.data, self._path_draws())
+        return posterior.band(values, self.dates, prob)
+
+    def residuals(self) -> Any:
+        """One-step prediction errors, in standard deviations."""
+        return (self.y.loc[self.dates] - self._fitted.mean()) / self._fitted.volatility()
+
+    def pit(self) -> Any:
+        """The one-step probability of a value below each date's: uniform, if the model is right."""
+        return self._fitted.map("pit", Mixture.cdf, self.y.loc[self.dates])
+
+    def prior(self, draws: int = 1000, random_seed: Any = None) -> xr.Dataset:
+        """Draws of the parameters from their priors."""
+        return sample_prior(self.source, draws, np.random.default_rng(random_seed))
+
+    def forecast(
+        self, horizon: int = 1, *, paths: int = 10_000, random_seed: Any = None, **regressors: Any
+    ) -> Forecast:
+        """Simulate the next `horizon` dates. A model with regressors needs their values, as x=."""
+        spec, data = self.source.spec, self.source.data
+        paths = whole_number(paths, "paths", 1, MAX_SIMULATED)
+        width = self.y.size // len(self.y)
+        horizon = whole_number(
+            horizon, f"With {paths:,} paths, horizon", 1, MAX_SIMULATED // (paths * width)
+        )
+        index = _target_dates(self.y.index, horizon, regressors)
+        future, draws = (
+            spec.future(data, index, **regressors),
+            thin(self.draws, min(paths, posterior.PATH_DRAWS)),
+        )
+        simulated = spec.forecast(
+            data, draws, future, horizon, paths, np.random.default_rng(random_seed)
+        )
+        shape = {name: np.resize(draws[name], paths) for name in spec.errors.shapes}
+        return Forecast(self.y, index, simulated, spec.errors, shape, getattr(spec, "regimes", 0))
+
+    def predict(self, y_later: Any, *, check_data: bool = True, **regressors: Any) -> Predictions:
+        """Predict each later date from all dates before it, without refitting."""
+        return self.score(
+            self.source.spec.later(self.source.data, y_later, check_data, **regressors)
+        )
+
+    def score(self, later: Data) -> Predictions:
+        """`predict`, for data that the specification has validated."""
+        states = self.source.spec.hidden_states
+        draws = posterior.affordable(self.draws, later["y"].size * states, 4000 // max(states, 4))
+        return Predictions.of(self.source, draws, later)
+
+    def update(self, y_later: Any, *, check_data: bool = True, **options: Any) -> "Fit":
+        """Refit on the longer series, with nothing to compile.
+
+        `options` are the later regressors, and keywords of `fit`; by default, this fit's.
+        """
+        spec, data = self.source.spec, self.source.data
+        if any(
+            name not in self.model.named_vars
+            for name in self.idata["posterior"].data_vars
+            if not name.endswith(("_raw", "_"))
+        ):
+            raise ValueError("This series was fitted inside a larger model: rebuild and fit that.")
+        regressors = {name: options.pop(name) for name in data.keys() & options.keys()}
+        later = spec.later(data, y_later, check_data, **regressors)
+        longer = {name: pd.concat([data[name], later[name]]) for name in data}
+        settings = self.settings if options.get("method", self.method) == self.method else {}
+        return fit(spec.build(longer, self.source.name, nested=False), **settings | options)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The method and sampler keywords that this fit was given."""
+        attrs = self.idata["posterior"].attrs
+        given = {k.removeprefix("given_"): v for k, v in attrs.items() if k.startswith("given_")}
+        return {"method": "advi" if self.approximate else "nuts"} | given
+
+    def save(self, path: str | Path) -> None:
+        """Write one netCDF file, which `load` and ArviZ open. A failed save changes nothing."""
+        storage.write(path, self.idata, self.sources)
+
+    def plot(self, ax: Any = None) -> Any:
+        """The picture that suits the model: its volatility band, regimes or betas."""
+        from pymc_afts import plots
+
+        return plots.overview(self, ax=ax)
+
+    @cached_property
+    def _diagnostics(self) -> pd.DataFrame:
+        return posterior.diagnostics(self.idata["posterior"])
+
+    @cached_property
+    def _fitted(self) -> Laws:
+        draws = posterior.affordable(
+            self.draws, 40 * self.y.size * self.source.spec.hidden_states, 40
+        )
+        blocks = [self.source.spec.one_step(self.source.data, draws)]
+        return Laws(blocks, self.dates, assets_of(self.y))
+
+    def _path_draws(self) -> Draws:
+        return posterior.affordable(self.draws, self.y.size * self.source.spec.hidden_states)
+
+    def _adequacy(self) -> Iterator[Finding]:
+        spec, name = self.source.spec, self.source.name
+        residuals, pit = pd.DataFrame(self.residuals()), pd.DataFrame(self.pit())
+        fitted = sum(
+            spec.shapes.get(p, {}).get(dim, 0)
+            for p, dim in (("phi", "ar_lag"), ("theta", "ma_lag"))
+        )
+        for i, asset in enumerate(residuals):
+            label = " ".join([name, str(asset) * (residuals.shape[1] > 1)]).strip()
+            columns = residuals.iloc[:, i].to_numpy(), pit.iloc[:, i].to_numpy()
+            yield from checks.of_residuals(*columns, fitted, label and f" ({label})")
+        if size(self.draws) > 99:
+            prior = posterior.scalars(self.prior(random_seed=0))
+            yield from checks.of_priors(prior, posterior.scalars(self.idata["posterior"]))
+        for remark in spec.remarks(self.source.data, self._path_draws()):
+            yield Finding("Model", "note", np.nan, remark)
+
+    def _heading(self) -> str:
+        models = "; ".join(
+            " ".join(
+                filter(
+                    None,
+                    [s.name and f"{s.name}:", f"{s.spec.title}, on {len(s.data['y']):,} dates"],
+                )
+            )
+            for s in self.sources
+        )
+        how = {"nuts": "NUTS", "advi": "ADVI (approximate)", "fixed": "All parameters fixed"}
+        doubt = " May not have converged: see check()." * bool(checks.problems(self.convergence))
+        return f"{models or 'A PyMC model'}. {how[self.method]}.{doubt}"
+
+    def __repr__(self) -> str:
+        return f"{self._heading()}\n{posterior.readable(self.summary()).to_string()}"
+
+    def _repr_html_(self) -> str:
+        table = posterior.readable(self.summary()).to_html(border=0)
+        return f"<p>{escape(self._heading())}</p>{table}"
+
+
+def _require_same_data(idata: xr.DataTree, origin: Any) -> None:
+    source, observed = origin.source, idata.children.get("observed_data", {})
+    if (name := source.named("y")) in observed:
+        own = source.data["y"].loc[source.spec.scored(source.data)].to_numpy()
+        if not np.array_equal(own.ravel(), observed[name].to_numpy().ravel()):
+            raise ValueError("idata was sampled on other data than this model's.")
+
+
+def _target_dates(index: pd.Index, horizon: int, regressors: dict[str, Any]) -> pd.Index:
+    """The dates of the future regressors if they have any, since those know the holidays."""
+    for values in regressors.values():
+        dates = getattr(values, "index", None)
+        if is_dated(dates) and dates.dtype == index.dtype and (dates > index[-1]).sum() >= horizon:
+            return dates[dates > index[-1]][:horizon]
+    return following_dates(index, horizon)

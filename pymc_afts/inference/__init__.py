@@ -1,0 +1,1 @@
+"""From a `pm.Model` to posterior draws, by NUTS or ADVI."""

@@ -1,0 +1,70 @@
+"""Full-rank ADVI, started from the curvature at the mode."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from pymc_afts.inference.target import Target
+
+_TOLERANCE = 0.03  # Posterior standard deviations.
+MAX_STEPS = 60
+RELIABLE_K = 0.7
+
+
+def fit_gaussian(
+    target: Target, rng: np.random.Generator, cores: int, advance: Callable[[], Any] = lambda: None
+) -> tuple[Target, bool]:
+    """Move the coordinates until N(0, I) maximises the evidence lower bound. Did they settle?
+
+    At the maximum, E[gradient] = 0 and E[-gradient z'] = I. Natural-gradient steps on one fixed
+    sample solve those equations, with no noise to wait out and no learning rate to tune.
+    """
+    z = _balanced_sample(target.size, rng)
+    rate, last = 1.0, np.zeros(target.size * (target.size + 1))
+    for _ in range(MAX_STEPS):
+        advance()
+        logp, gradient = target(z, cores)
+        if not np.isfinite(logp).all():
+            target = target.moved(np.zeros(target.size), 0.7 * np.eye(target.size))
+            continue
+        slope, curvature = gradient.mean(axis=0), -(gradient.T @ z + z.T @ gradient) / (2 * len(z))
+        residual = np.r_[slope, np.ravel(curvature - np.eye(target.size)) / 2]
+        if abs(residual).max() < _TOLERANCE:
+            return target, True
+        rate = rate * 0.6 if residual @ last < 0 else min(1.0, rate * 1.2)
+        last = residual
+        values, vectors = np.linalg.eigh(curvature)
+        precision = np.maximum(1 + rate * (values - 1), 0.5)
+        shift = rate * (vectors / precision) @ vectors.T @ slope
+        target = target.moved(shift.clip(-1, 1), (vectors / np.sqrt(precision)) @ vectors.T)
+    return target, False
+
+
+def draw(
+    target: Target, draws: int, rng: np.random.Generator, cores: int
+) -> tuple[np.ndarray, float]:
+    """Draws from the approximation, and the Pareto k of its importance ratios.
+
+    The ratios are taken with the Gaussian's tails widened to a t's, since bounded parameters have
+    exponential tails. Where k shows them reliable, resampling restores the skew a Gaussian lacks.
+    """
+    count, nu = max(draws, 1000), target.size + 4
+    normal = rng.normal(size=(count, target.size))
+    z = normal * np.sqrt(nu / rng.chisquare(nu, size=(count, 1)))
+    log_proposal = -(nu + target.size) / 2 * np.log1p((z**2).sum(axis=1) / nu)
+    log_ratio = np.maximum(target(z, cores)[0] - log_proposal, -1e300)
+    log_weights, k = array_stats.psislw(-log_ratio)
+    if not k < RELIABLE_K:
+        return target.points(normal[:draws]), float(k)
+    edges = np.cumsum(np.exp(log_weights))
+    evenly = (rng.random() + rng.permutation(draws)) / draws
+    return target.points(z[np.searchsorted(edges / edges[-1], evenly)]), float(k)
+
+
+def _balanced_sample(size: int, rng: np.random.Generator) -> np.ndarray:
+    """Normal draws whose first three moments are exact."""
+    half = rng.normal(size=(max(32, 2 * size), size))
+    half = np.linalg.solve(np.linalg.cholesky(half.T @ half / len(half)), half.T).T
+    return np.vstack([half, -half])

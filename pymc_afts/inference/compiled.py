@@ -1,0 +1,141 @@
+"""A model's log density and gradient as one C callback, compiled once and given any data."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from numba import carray, types
+from nutpie.compile_pymc import address_as_void_pointer
+from pymc.initial_point import make_initial_point_expression
+from pymc.logprob.utils import local_check_parameter_to_ninf_switch
+from pymc.pytensorf import rewrite_pregrad
+from pytensor.compile import SharedVariable
+from pytensor.graph import Variable, graph_replace, rewrite_graph, vectorize_graph
+from pytensor.graph.rewriting.basic import dfs_rewriter
+from pytensor.graph.traversal import graph_inputs
+from pytensor.tensor import TensorType
+
+from pymc_afts.numerics.batches import one_thread
+from pymc_afts.numerics.fusion import compile_fused
+from pymc_afts.numerics.generated import callback
+
+_POINTER = types.CPointer(types.double)
+_SIGNATURE = types.int64(types.uint64, _POINTER, _POINTER, _POINTER, types.voidptr)
+
+# nutpie's calling convention. `table` lists the address and shape of each array: first an
+# affine map from the sampler's coordinates z to the model's x, then the data.
+_TEXT = """
+def callback(size, z_pointer, gradient_pointer, logp_pointer, table_pointer):
+    table = carray(table_pointer, {length}, np.int64)
+    centre, factor, {names} = {arrays}
+    z, out = carray(z_pointer, {size}), carray(gradient_pointer, {size})
+    x = np.empty({size})
+    for i in range({size}):
+        x[i], out[i] = centre[i], 0.0
+        for j in range({size}):
+            x[i] += factor[i, j] * z[j]
+    try:
+        logp, gradient = function(x, {names})
+    except Exception:
+        return 1
+    logp_pointer[0] = check = logp[()]
+    for i in range({size}):
+        check += gradient[i]
+        for j in range({size}):
+            out[j] += factor[i, j] * gradient[i]
+    return 0 if np.isfinite(check) else 3
+"""
+
+
+class Compiled:
+    """Functions of the flat unconstrained point and of the model's `pm.Data`."""
+
+    def __init__(self, model: pm.Model) -> None:
+        if discrete := [v.name for v in model.discrete_value_vars]:
+            raise ValueError(f"NUTS and ADVI need continuous parameters, unlike {discrete[0]}.")
+        self.model = model
+        self._first = make_initial_point_expression(
+            free_rvs=model.free_RVs,
+            rvs_to_transforms=model.rvs_to_transforms,
+            initval_strategies=model.rvs_to_initial_values,
+            return_transformed=True,
+        )
+        self._reported = [*model.free_RVs, *model.deterministics]
+        self._values = model.replace_rvs_by_values(self._reported)
+        self._logp = model.logp()
+        roots = graph_inputs([self._logp, *self._values, *self._first])
+        self.shared = [v for v in roots if _is_data(v)]
+        self._data = [v.type() for v in self.shared]
+        self._first_point = _interpreted(self._data, self._on_inputs(self._first))
+        self.shapes = [v.shape for v in self._first_point(*self.data_of(model))]
+        self.size = sum(map(prod, self.shapes))
+
+    def data_of(self, model: pm.Model) -> list[np.ndarray]:
+        """The values for our shared variables in a model of the same structure."""
+        theirs = {v.name: v for v in (*model.data_vars, *model.dim_lengths.values())}
+        own = model is self.model
+        return [
+            np.array((v if own else theirs[v.name]).get_value(), order="C") for v in self.shared
+        ]
+
+    @one_thread
+    def first_point(self, data: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate([np.ravel(value) for value in self._first_point(*data)])
+
+    @one_thread
+    def constrain(self, points: np.ndarray, data: list[np.ndarray]) -> dict[str, np.ndarray]:
+        """The model's variables at each of these unconstrained points."""
+        values = self._constrain(points, *data)
+        return {
+            v.name: np.broadcast_to(a, (len(points), *a.shape[a.ndim - v.ndim :])).copy()
+            for v, a in zip(self._reported, values, strict=True)
+        }
+
+    @cached_property
+    @one_thread
+    def callback(self) -> Any:
+        x = pt.vector(shape=(self.size,))
+        (logp,) = self._on_inputs([self._logp], x)
+        never_raise = dfs_rewriter(local_check_parameter_to_ninf_switch)
+        logp = rewrite_pregrad(rewrite_graph(logp, include=(), custom_rewrite=never_raise))
+        function = compile_fused([x, *self._data], [logp, pytensor.grad(logp, x)])
+        layouts = [(1, "float64"), (2, "float64"), *((v.ndim, v.dtype) for v in self._data)]
+        arrays, position = "", 0
+        for ndim, dtype in layouts:
+            shape = "".join(f"table[{position + 1 + axis}], " for axis in range(ndim))
+            arrays += f"carray(pointer(table[{position}]), ({shape}), np.{dtype}), "
+            position += 1 + ndim
+        names = "".join(f"data{i}, " for i in range(len(self._data)))
+        text = _TEXT.format(length=position, size=self.size, names=names, arrays=arrays)
+        return callback(text, _SIGNATURE, function, carray=carray, pointer=address_as_void_pointer)
+
+    @cached_property
+    def _constrain(self) -> Any:
+        x, points = pt.vector(shape=(self.size,)), pt.matrix(shape=(None, self.size))
+        values = vectorize_graph(self._on_inputs(self._values, x), {x: points})
+        return _interpreted([points, *self._data], values)
+
+    def _on_inputs(self, outputs: Sequence[Variable], x: Variable | None = None) -> list[Variable]:
+        """The outputs as functions of `x` and of our data inputs."""
+        swaps = dict(zip(self.shared, self._data, strict=True))
+        if x is not None:
+            start = 0
+            for rv, shape in zip(self.model.free_RVs, self.shapes, strict=True):
+                piece = x[start : start + prod(shape)].reshape(shape) if shape else x[start]
+                swaps[self.model.rvs_to_values[rv]] = piece
+                start += prod(shape)
+        return graph_replace(list(outputs), swaps, strict=False)
+
+
+def _is_data(variable: Variable) -> bool:
+    return isinstance(variable, SharedVariable) and isinstance(variable.type, TensorType)
+
+
+def _interpreted(inputs: list[Variable], outputs: list[Variable]) -> Any:
+    """For graphs that run once a fit, NumPy is done before Numba would have compiled."""
+    return pm.compile(inputs, outputs, mode="FAST_COMPILE", on_unused_input="ignore", random_seed=0)

@@ -1,0 +1,83 @@
+"""Find the posterior's modes, and round it by the curvature there."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from pymc_afts.inference.target import Target
+
+_WIDEST = 3.0  # Standard deviations, for directions in which a mode is flat.
+
+
+class Mode(NamedTuple):
+    """`target` is centred on the mode, and has unit curvature there."""
+
+    target: Target
+    log_mass: float
+
+
+def find_modes(target: Target, searches: int, rng: np.random.Generator) -> list[Mode]:
+    """The distinct modes, heaviest first. The first search starts at the priors' centre."""
+    starts = rng.normal(size=(searches + 50, target.size))
+    starts[0] = 0
+    modes: list[Mode] = []
+    usable = (start for start in starts if np.isfinite(target(start[None])[0][0]))
+    for _, start in zip(range(searches), usable, strict=False):
+        peak = _climb(target.moved(start))
+        if not any(np.linalg.norm(offset(peak, mode.target)) < 1 for mode in modes):
+            modes.append(_polish(peak))
+    if not modes:
+        raise ValueError(
+            "The posterior density is zero wherever it was tried. Check that the priors and the "
+            "fixed values allow these data."
+        )
+    return sorted(modes, key=lambda mode: -mode.log_mass)
+
+
+def offset(target: Target, other: Target) -> np.ndarray:
+    """The centre of `target` in the coordinates of `other`."""
+    return np.linalg.solve(other.factor, target.centre - other.centre)
+
+
+def _climb(target: Target) -> Target:
+    def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
+        logp, gradient = target(z[None])
+        return min(-logp[0], 1e300), -gradient[0]
+
+    target = _rescaled(target)
+    with np.errstate(all="ignore"):
+        result = minimize(loss, np.zeros(target.size), jac=True, method="L-BFGS-B")
+    return target.moved(result.x)
+
+
+def _polish(target: Target) -> Mode:
+    """Climb again in round coordinates, in which a stalled search gets going, until at rest."""
+    for _ in range(10):
+        target = _rounded(target)
+        target, before = _climb(target), target
+        if np.linalg.norm(offset(target, before)) < 0.1:
+            break
+    target = _rounded(target)
+    height = target(np.zeros((1, target.size)))[0][0]
+    return Mode(target, height + np.linalg.slogdet(target.factor)[1])
+
+
+def _curvature(target: Target, step: float) -> np.ndarray:
+    steps = step * np.eye(target.size)
+    hessian = (target(-steps)[1] - target(steps)[1]) / (2 * step)
+    return (hessian + hessian.T) / 2
+
+
+def _rescaled(target: Target) -> Target:
+    """Shrink each steep axis to unit curvature, so that a search's first steps stay near."""
+    steepness = np.maximum(abs(np.diag(_curvature(target, 1e-4))), 1)
+    return target.moved(np.zeros(target.size), np.diag(steepness**-0.5))
+
+
+def _rounded(target: Target) -> Target:
+    # A wide step averages over the kinks and jumps of threshold models.
+    values, vectors = np.linalg.eigh(_curvature(target, 0.3))
+    width = np.linalg.norm(target.factor @ vectors, axis=0)
+    stretch = np.minimum(np.maximum(abs(values), 1e-12) ** -0.5, np.maximum(_WIDEST / width, 1))
+    return target.moved(np.zeros(target.size), (vectors * stretch) @ vectors.T)

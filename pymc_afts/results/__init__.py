@@ -1,0 +1,1 @@
+"""What a posterior says: summaries, checks, forecasts, predictions and saved files."""

@@ -1,0 +1,139 @@
+"""Read a posterior: as the parameters of a specification, and as a table."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from arviz_stats.base import array_stats
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from pymc_afts.components.parameters import RAW
+from pymc_afts.inputs.dates import plain_dates
+from pymc_afts.models.specification import Draws, Source
+from pymc_afts.numerics.batches import size, take, thin
+
+PATH_DRAWS = 1000
+"""Results by date use this many draws, evenly spaced. Their Monte Carlo error is 0.03 sd."""
+
+_MAX_ENTRIES = 20_000_000
+
+
+def parameter_draws(idata: xr.DataTree, source: Source) -> Draws:
+    """Every draw of the parameters that the likelihood takes, the fixed ones repeated."""
+    posterior = idata["posterior"]
+    count = posterior.sizes["chain"] * posterior.sizes["draw"]
+    fixed = idata.children.get("constant_data", {})
+    draws = {}
+    for name, dims in source.spec.shapes.items():
+        variable, shape = source.named(name), (count, *dims.values())
+        if variable in posterior:
+            draws[name] = (
+                posterior[variable].transpose("chain", "draw", ...).to_numpy().reshape(shape)
+            )
+        elif variable in fixed:
+            draws[name] = np.broadcast_to(fixed[variable].to_numpy(), shape)
+        else:
+            raise ValueError(f"The posterior has no {variable!r}, so it is not this model's.")
+    return draws
+
+
+def affordable(draws: Draws, entries: int, most: int = PATH_DRAWS) -> Draws:
+    """The draws to use for a result with this many entries per draw, to bound its memory."""
+    return thin(draws, min(most, max(_MAX_ENTRIES // entries, 20)))
+
+
+def band(values: np.ndarray, index: pd.Index, prob: float) -> pd.DataFrame:
+    """The mean and central interval of (draws, dates) values, which it reorders."""
+    if not 0 < prob < 1:
+        raise ValueError(f"prob must lie between 0 and 1, not {prob}.")
+    mean, tails = values.mean(axis=0), [(1 - prob) / 2, (1 + prob) / 2]
+    # NumPy sorts along a contiguous axis several times faster than it selects across one.
+    blocks = np.array_split(values, 1 + values.shape[1] // 512, axis=1)
+    ranks = np.round(np.multiply(tails, len(values) - 1)).astype(int)
+    lower, upper = np.vstack([np.sort(block.T.copy())[:, ranks] for block in blocks]).T
+    return pd.DataFrame({"mean": mean, "lower": lower, "upper": upper}, index)
+
+
+def scalars(group: Any) -> dict[str, np.ndarray]:
+    """The (chains, draws) values of each reported scalar that is not a constant."""
+    found = {}
+    for name, variable in group.data_vars.items():
+        if name.endswith((RAW, "_")) or any(dim.endswith("date") for dim in variable.dims):
+            continue
+        values = variable.transpose("chain", "draw", ...)
+        labels = [values[dim].to_numpy() for dim in values.dims[2:]]
+        for index in np.ndindex(values.shape[2:]):
+            entry = values.to_numpy()[:, :, *index]
+            where = ", ".join(str(axis[i]) for axis, i in zip(labels, index, strict=True))
+            if not np.allclose(entry, entry.flat[0], rtol=1e-12, atol=0):
+                found[f"{name}[{where}]" if index else name] = entry
+    return found
+
+
+def estimates(group: Any, prob: float) -> pd.DataFrame:
+    entries = scalars(group)
+    values = np.array([entry.ravel() for entry in entries.values()]).T
+    if not entries:
+        return pd.DataFrame(columns=["mean", "sd", "lower", "upper"])
+    table = band(values, pd.Index(list(entries)), prob)
+    table.insert(1, "sd", values.std(axis=0, ddof=1))
+    return table
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """A summary as text, with no more digits than help."""
+    formats = {"ess_bulk": "{:.0f}", "ess_tail": "{:.0f}", "r_hat": "{:.3f}"}
+    return table.apply(lambda column: column.map(formats.get(column.name, "{:.4g}").format))
+
+
+def diagnostics(group: Any) -> pd.DataFrame:
+    entries = scalars(group)
+    values = np.array(list(entries.values()))
+    if not entries or values.shape[2] < 4:
+        return pd.DataFrame(np.nan, list(entries), ["ess_bulk", "ess_tail", "r_hat"])
+    # One chain is judged by its halves.
+    halves = (
+        values[..., : values.shape[2] // 2 * 2].reshape(len(values), 2, -1)
+        if values.shape[1] == 1
+        else values
+    )
+    columns = {
+        "ess_bulk": array_stats.ess(values),
+        "ess_tail": array_stats.ess(values, method="tail", prob=(0.05, 0.95)),
+        "r_hat": array_stats.rhat(halves),
+    }
+    return pd.DataFrame(columns, list(entries))
+
+
+def lazy_log_likelihood(idata: xr.DataTree, sources: tuple[Source, ...]) -> xr.Dataset:
+    """ArviZ's group of pointwise terms, computed only when read: it can dwarf all the rest."""
+    posterior = idata["posterior"]
+    coords = {dim: posterior[dim].to_numpy() for dim in ("chain", "draw")}
+    variables = {}
+    for source in sources:
+        dates = coords[source.named("date")] = plain_dates(source.spec.scored(source.data)).rename(
+            None
+        )
+        shape = posterior.sizes["chain"], posterior.sizes["draw"], len(dates)
+        terms = indexing.LazilyIndexedArray(_Terms(source, parameter_draws(idata, source), shape))
+        cached = indexing.MemoryCachedArray(terms)
+        variables[source.named("y")] = xr.Variable(("chain", "draw", source.named("date")), cached)
+    return xr.Dataset(variables, coords, {"computed_on_demand": 1})
+
+
+class _Terms(BackendArray):
+    dtype = np.dtype(float)
+
+    def __init__(self, source: Source, draws: Draws, shape: tuple[int, int, int]) -> None:
+        self.source, self.draws, self.shape = source, draws, shape
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        support = indexing.IndexingSupport.BASIC
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+
+    def _read(self, key: tuple) -> np.ndarray:
+        which = np.arange(size(self.draws)).reshape(self.shape[:2])[key[:2]]
+        terms = self.source.spec.log_likelihood(self.source.data, take(self.draws, which.ravel()))
+        return terms.reshape(*which.shape, -1)[..., key[2]]
