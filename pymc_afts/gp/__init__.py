@@ -1,0 +1,1 @@
+"""Betas that move as a Gaussian process."""

@@ -1,0 +1,141 @@
+"""The default priors, which are free of units, and the user's in their place."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.logprob.transforms import Transform
+from pytensor.tensor import TensorVariable
+
+from pymc_afts.components.parameters import RAW, Parameters, as_array, logistic
+from pymc_afts.gp.tables import is_covariance
+from pymc_afts.priors import Prior, as_tensor
+
+INFLATION = "inflation" + RAW
+LKJ_ETA = 2.0
+SHORTEST = 0.5
+"""Below this length scale a path is white noise, which mimics fat tails and makes a second mode."""
+
+
+def data_scales(x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+    """What the default priors take from ``x`` (T, A or 1, D) and ``y`` (T, A)."""
+    size, spread = np.sqrt((x**2).mean(axis=(0, 1))), np.sqrt(x.var(axis=0).mean(axis=0))
+    spread = np.where(spread > 1e-8 * size, spread, size)
+    pooled = np.sqrt(y.var(axis=0).mean(keepdims=True))
+    return {
+        "y_scale": y.std(axis=0),
+        "y_mean": y.mean(axis=0),
+        "x_mean": x.mean(axis=0),
+        "level_scale": (pooled if x.shape[1] > 1 else y.std(axis=0))[:, None] / spread,
+        "amplitude_scale": pooled / size,
+        "typical_length": np.array(2 * np.sqrt(len(y))),
+    }
+
+
+def declare_mean(p: Parameters) -> None:
+    """The level of beta, and an intercept that is centred on what the level leaves of y's mean."""
+
+    def intercept() -> TensorVariable:
+        explained = (p["x_mean"] * p["level"].reshape(p["level_scale"].type.shape)).sum(axis=-1)
+        centre = _shaped(p, "intercept", p.centre - explained)
+        return centre + _shaped(p, "intercept", p.scale) * _raw(p, "intercept", 0, 0.5)
+
+    p.add("level", lambda: _shaped(p, "level", p["level_scale"]) * _raw(p, "level", 0, 1))
+    p.add("intercept", intercept)
+
+
+def declare_paths(p: Parameters) -> None:
+    """Sizes whose exponential priors have their mode at zero, which is a constant beta."""
+
+    def size(name: str) -> TensorVariable:
+        raw = pm.Exponential(name + RAW, 5.0, shape=p.shape(name))
+        return _shaped(p, name, p["amplitude_scale"]) * raw
+
+    def length_scale() -> TensorVariable:
+        raw = pm.Normal("length_scale" + RAW, shape=p.shape("length_scale"))
+        return SHORTEST + p["typical_length"] * pt.exp(raw)
+
+    for name in [name for name in ("amplitude", "white_noise") if name in p.shapes]:
+        # A fixed size may be exactly zero.
+        p.add(name, lambda name=name: size(name), lower=-1e-300 if p.is_fixed(name) else 0.0)  # type: ignore[misc]
+    p.add("length_scale", length_scale, lower=0.0)
+
+
+def declare_sigma(p: Parameters) -> None:
+    def sigma() -> TensorVariable:
+        return _shaped(p, "sigma", p.scale) * pt.exp(_raw(p, "sigma", np.log(0.6), 0.5))
+
+    p.add("sigma", sigma, lower=0.0)
+
+
+def declare_correlation(p: Parameters, name: str) -> TensorVariable:
+    """Add a correlation matrix, LKJ unless it is given. Returns its Cholesky factor."""
+    prior, (size, _) = p.priors.get(name), p.shape(name)
+    if isinstance(prior, TensorVariable):
+        return pt.linalg.cholesky(p.record(name, prior))
+    if p.is_fixed(name):
+        matrix = as_correlation(prior, name, size)
+        p.record(name, as_tensor(matrix))
+        return as_tensor(np.linalg.cholesky(matrix))
+    if prior is not None and not (isinstance(prior, Prior) and prior.distribution == "LKJCorr"):
+        raise ValueError(f'The prior of {name} must be a matrix or Prior("LKJCorr", n=, eta=).')
+    root = _lkj_root(name, size, LKJ_ETA if prior is None else prior.arguments["eta"])
+    p.record(name, (root @ root.T) * (1 - np.eye(size)) + np.eye(size))
+    return root
+
+
+def as_correlation(value: Any, name: str, size: int) -> np.ndarray:
+    """A checked correlation matrix. One number stands for every pair's."""
+    matrix = as_array(value, name, (size, size))
+    if not np.ndim(value):
+        np.fill_diagonal(matrix, 1.0)
+    if not is_covariance(matrix) or not np.allclose(matrix.diagonal(), 1):
+        raise ValueError(f"{name} must be a positive definite correlation matrix, not {value!r}.")
+    return matrix
+
+
+def declare_inflation(nu: TensorVariable, dates: int, dim: str) -> TensorVariable:
+    """Each date's variance multiplier, given which t errors are normal."""
+    shape = {"shape": (dates,), "dims": dim, "default_transform": _Standardised()}
+    return pm.InverseGamma(INFLATION, nu / 2, nu / 2 - 1, **shape)
+
+
+class _Standardised(Transform):
+    """The log of an inverse gamma, less about its mean and over about its standard deviation.
+
+    Each date says little of its own multiplier, so unstandardised they would pin `nu` in place.
+    """
+
+    name = "standardised"
+    ndim_supp = 0
+
+    def forward(self, value: Any, *inputs: Any) -> TensorVariable:
+        alpha, beta = inputs[-2:]
+        return pt.log(value * (alpha - 0.5) / beta) * pt.sqrt(alpha - 0.5)
+
+    def backward(self, value: Any, *inputs: Any) -> TensorVariable:
+        alpha, beta = inputs[-2:]
+        return pt.exp(value / pt.sqrt(alpha - 0.5)) * beta / (alpha - 0.5)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> TensorVariable:
+        return pt.log(self.backward(value, *inputs)) - 0.5 * pt.log(inputs[-2] - 0.5)
+
+
+def _lkj_root(name: str, size: int, eta: Any) -> TensorVariable:
+    """An LKJ matrix's Cholesky factor, from the independent partial correlations of a C-vine."""
+    rows, columns = np.tril_indices(size, -1)
+    weight = eta + (size - 2 - columns) / 2
+    entries = 2 * pm.Beta(name + RAW, weight, weight, shape=rows.shape) - 1
+    partial = pt.zeros((size, size))[rows, columns].set(entries)
+    unexplained = pt.log1p(-(partial**2)) @ np.triu(np.ones((size, size)), 1)
+    return (partial + np.eye(size)) * pt.exp(0.5 * unexplained)
+
+
+def _raw(p: Parameters, name: str, centre: float, spread: float) -> TensorVariable:
+    return logistic(name, centre, spread, p.shape(name))
+
+
+def _shaped(p: Parameters, name: str, value: TensorVariable) -> TensorVariable:
+    """Parameters have no axis for a single asset or factor."""
+    return value.reshape(p.shape(name))

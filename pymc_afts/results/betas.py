@@ -1,0 +1,60 @@
+"""Beta paths from a posterior, and as tables."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_afts.gp.specification import GPBeta
+from pymc_afts.inputs.dates import plain_dates
+from pymc_afts.inputs.validation import one_of
+from pymc_afts.models.specification import Source
+from pymc_afts.results import draws as posterior
+
+
+def table(idata: xr.DataTree, source: Source, kind: str, prob: float, random_seed: Any) -> Any:
+    """The mean and central interval of each path."""
+    spec, (mean, paths) = _spec(source), _paths(idata, source, kind, random_seed)
+    return bands(paths, spec.scored(source.data), spec.beta_columns(source.data), prob, mean)
+
+
+def draws(idata: xr.DataTree, source: Source, random_seed: Any) -> xr.DataArray:
+    """Whole paths from the posterior, with their labels."""
+    spec, (_, paths) = _spec(source), _paths(idata, source, "smoothed", random_seed)
+    coords = {"draw": range(len(paths)), "date": plain_dates(spec.scored(source.data))}
+    columns = spec.beta_columns(source.data)
+    coords |= {dim: columns.unique(dim) for dim in spec.shapes["level"]}
+    return xr.DataArray(paths, {dim: np.asarray(labels) for dim, labels in coords.items()})
+
+
+def bands(
+    paths: np.ndarray, index: pd.Index, columns: pd.Index, prob: float, mean: Any = None
+) -> pd.DataFrame:
+    """Columns mean, lower and upper; for many paths, each of those has a column for each path."""
+    each = [posterior.band(one, index, prob) for one in paths.reshape(*paths.shape[:2], -1).T.mT]
+    values = np.stack(each, axis=-1)
+    if mean is not None:
+        values[:, 0] = mean.reshape(len(index), -1)
+    if len(columns) == 1:
+        return pd.DataFrame(values[..., 0], index, each[0].columns)
+    parts = zip(each[0].columns, values.swapaxes(0, 1), strict=True)
+    return pd.concat({name: pd.DataFrame(part, index, columns) for name, part in parts}, axis=1)
+
+
+def _paths(idata: xr.DataTree, source: Source, kind: str, seed: Any) -> tuple[np.ndarray, ...]:
+    spec, group, rng = _spec(source), idata["posterior"], np.random.default_rng(seed)
+    values = posterior.parameter_draws(idata, source)
+    for name in spec.latent_names:
+        if source.named(name) in group:
+            array = group[source.named(name)].transpose("chain", "draw", ...).to_numpy()
+            values[name] = array.reshape(-1, *array.shape[2:])
+    values = posterior.affordable(values, len(source.data["y"]) * values["level"][0].size)
+    is_smoothed = one_of(kind, "kind", ("smoothed", "predicted")) == "smoothed"
+    return (spec.smoothed_betas if is_smoothed else spec.predicted_betas)(source.data, values, rng)
+
+
+def _spec(source: Source) -> GPBeta:
+    if not isinstance(source.spec, GPBeta):
+        raise ValueError(f"{source.spec.title} has no betas that move. See afts.gp_beta.")
+    return source.spec
