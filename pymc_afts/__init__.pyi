@@ -2,9 +2,15 @@ from . import datasets as datasets
 from .fitting import Fit as Fit
 from .fitting import fit as fit
 from .fitting import load as load
+from .gp.factory import gp_beta as gp_beta
 from .inputs.returns import returns as returns
 from .models.at_parameters import log_likelihood as log_likelihood
 from .models.at_parameters import simulate as simulate
+from .models.regimes import lstar as lstar
+from .models.regimes import markov_switching as markov_switching
+from .models.regimes import markov_switching_garch as markov_switching_garch
+from .models.regimes import setar as setar
+from .models.stochastic import stochastic_volatility as stochastic_volatility
 from .models.volatility import arch as arch
 from .models.volatility import arma as arma
 from .models.volatility import egarch as egarch

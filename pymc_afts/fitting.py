@@ -1,7 +1,8 @@
 """`fit` and `load`, and the `Fit` that they return."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
@@ -14,12 +15,12 @@ import pymc as pm
 import xarray as xr
 
 from pymc_afts.components.mixture import Mixture
-from pymc_afts.inference.posterior import available_cores, sample_posterior, sample_prior
+from pymc_afts.inference.posterior import attempts, available_cores, sample_prior
 from pymc_afts.inputs.dates import following_dates, is_dated
 from pymc_afts.inputs.validation import one_of, whole_number
 from pymc_afts.models.specification import Data, Draws, Source, fixed_values, origins
 from pymc_afts.numerics.batches import size, thin
-from pymc_afts.results import checks, storage
+from pymc_afts.results import betas, checks, regimes, storage
 from pymc_afts.results import draws as posterior
 from pymc_afts.results.checks import Check, ConvergenceWarning, Finding
 from pymc_afts.results.forecast import Forecast
@@ -90,9 +91,13 @@ def fit_quietly(
     settings = checked_settings(method, **settings)
     cores = available_cores() if cores is None else whole_number(cores, "cores", 1, 4096)
     rng = np.random.default_rng(random_seed)
-    idata = sample_posterior(model.root, method, cores, rng, progressbar, **settings)
-    idata["posterior"].attrs |= {f"given_{name}": value for name, value in settings.items()}
-    return Fit.from_idata(model, idata)
+    with closing(attempts(model.root, method, cores, rng, progressbar, **settings)) as posteriors:
+        for idata in posteriors:
+            idata["posterior"].attrs |= {f"given_{name}": v for name, v in settings.items()}
+            result = Fit.from_idata(model, idata)
+            if not checks.problems(result.convergence):
+                break
+    return result
 
 
 def checked_settings(method: str = "nuts", **settings: Any) -> dict[str, Any]:
@@ -235,6 +240,42 @@ class Fit:
         """The one-step probability of a value below each date's: uniform, if the model is right."""
         return self._fitted.map("pit", Mixture.cdf, self.y.loc[self.dates])
 
+    def regime_probabilities(
+        self, kind: str = "smoothed", prob: float | None = None
+    ) -> pd.DataFrame:
+        """Dates by regimes, given the data before, up to or of all dates.
+
+        Those `kind`s are "predicted", "filtered" and "smoothed". With `prob`, each regime has a
+        mean, lower and upper column.
+        """
+        return regimes.probabilities(self.source, self.draws, kind, prob)
+
+    def regime_paths(self, draws: int = 100, random_seed: Any = None) -> pd.DataFrame:
+        """Whole paths of regimes from their posterior: dates by draws."""
+        return regimes.paths(self.source, self.draws, draws, np.random.default_rng(random_seed))
+
+    def episodes(self, regime: int | None = None) -> pd.DataFrame:
+        """Each spell in which one regime is likeliest: its start, end and mean probability."""
+        return regimes.episodes(self.regime_probabilities(), regime)
+
+    def durations(self, quantiles: Sequence[float] = (0.05, 0.5, 0.95)) -> pd.DataFrame:
+        """Quantiles of each regime's expected length, 1 / (1 - stay), whose mean can be infinite."""
+        return regimes.durations(self.draws, quantiles)
+
+    def regime_means(self, quantiles: Sequence[float] = (0.05, 0.5, 0.95)) -> pd.DataFrame:
+        """Quantiles of the level that y would settle at if each regime lasted."""
+        return regimes.means(self.source, self.draws, quantiles)
+
+    def betas(
+        self, kind: str = "smoothed", prob: float = 0.9, random_seed: Any = 0
+    ) -> pd.DataFrame:
+        """Beta by date, given all dates or ("predicted") earlier ones: mean, lower and upper."""
+        return betas.table(self.idata, self.source, kind, prob, random_seed)
+
+    def beta_paths(self, random_seed: Any = None) -> xr.DataArray:
+        """Whole paths of beta from their posterior."""
+        return betas.draws(self.idata, self.source, random_seed)
+
     def prior(self, draws: int = 1000, random_seed: Any = None) -> xr.Dataset:
         """Draws of the parameters from their priors."""
         return sample_prior(self.source, draws, np.random.default_rng(random_seed))
@@ -258,7 +299,8 @@ class Fit:
             data, draws, future, horizon, paths, np.random.default_rng(random_seed)
         )
         shape = {name: np.resize(draws[name], paths) for name in spec.errors.shapes}
-        return Forecast(self.y, index, simulated, spec.errors, shape, getattr(spec, "regimes", 0))
+        labels = getattr(spec, "regimes", 0), betas.columns(self.source)
+        return Forecast(self.y, index, simulated, spec.errors, shape, *labels)
 
     def predict(self, y_later: Any, *, check_data: bool = True, **regressors: Any) -> Predictions:
         """Predict each later date from all dates before it, without refitting."""

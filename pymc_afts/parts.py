@@ -5,6 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+_PLAIN = str | int | float | None
+
 
 @dataclass(frozen=True)
 class Part:
@@ -33,14 +35,22 @@ def frozen(value: Any) -> Any:
     return frozen(value.tolist()) if is_array else value
 
 
+def is_plain(value: Any) -> bool:
+    """Whether a part holds only numbers, text and other such parts."""
+    if isinstance(value, Part):
+        return not isinstance(value, External) and all(
+            is_plain(getattr(value, f.name)) for f in fields(value)
+        )
+    return all(map(is_plain, value)) if isinstance(value, tuple) else isinstance(value, _PLAIN)
+
+
 def encode(value: Any) -> Any:
     if isinstance(value, Part):
         content = {field.name: encode(getattr(value, field.name)) for field in fields(value)}
         return {"part": type(value).__name__, **content}
     if isinstance(value, tuple):
         return [encode(item) for item in value]
-    is_plain = isinstance(value, str | int | float | None)
-    return value if is_plain else encode(External(str(value)))
+    return value if isinstance(value, _PLAIN) else encode(External(str(value)))
 
 
 def decode(value: Any) -> Any:

@@ -58,7 +58,7 @@ class LinearMean(Part):
 
     def declare(self, p: Parameters) -> None:
         self.declare_slopes(p)
-        p.add("intercept", lambda: self._intercept(p))
+        p.add("intercept", lambda: self.default_intercept(p))
 
     def declare_slopes(self, p: Parameters) -> None:
         """Everything but the intercept."""
@@ -78,7 +78,7 @@ class LinearMean(Part):
             "risk_premium": lambda: pm.StudentT("risk_premium" + RAW, 4, sigma=0.1) / p.scale,
         }
         for name, default in defaults.items():
-            if name in self.shapes:
+            if name in self.shapes and name not in p:
                 p.add(name, default)
 
     def intercept_for(self, level: TensorVariable, p: Tensors) -> TensorVariable:
@@ -91,7 +91,7 @@ class LinearMean(Part):
         base = self.intercept_for(pt.zeros(()), p)
         return (p["intercept"] - base) / (1 - p["phi"].sum(-1) if self.ar else 1)
 
-    def _intercept(self, p: Parameters) -> TensorVariable:
+    def default_intercept(self, p: Parameters) -> TensorVariable:
         if self.of_returns:
             anchor, raw = pt.zeros(()), pm.Cauchy("intercept" + RAW, 0.02, 0.04)
         else:

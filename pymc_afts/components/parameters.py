@@ -62,12 +62,12 @@ class Parameters(dict[str, TensorVariable]):
             prior = prior.create_variable(name + RAW)
         return self.record(name, self._checked(name, prior, lower, upper))
 
-    def record(self, name: str, value: TensorVariable, like: str | None = None) -> TensorVariable:
+    def record(self, name: str, value: TensorVariable) -> TensorVariable:
         """Keep a value and, unless it is a constant, put it in the posterior."""
-        shape, model = self.shape(like or name), pm.modelcontext(None)
+        shape, model = self.shape(name), pm.modelcontext(None)
         value = pt.specify_shape(pt.broadcast_to(value, shape), shape) if shape else value
         if not set(model.root.free_RVs).isdisjoint(ancestors([value])):
-            value = pm.Deterministic(name, value, dims=self.dims(like or name))
+            value = pm.Deterministic(name, value, dims=self.dims(name))
         self[name] = value
         return value
 

@@ -25,6 +25,7 @@ _ONE_BY_ONE = {
 
 def declare_coefficients(p: Parameters, differences: Mapping[str, str]) -> None:
     """Declare alpha, beta, their `differences` between regimes, and `persistence`."""
+    p.shapes["persistence"] = p.shapes["omega"]
     pairs = {base: differences.get(base) for base in ("alpha", "beta") if base in p.shapes}
     if not any(name in p.priors for pair in pairs.items() for name in pair):
         _share_out(p, pairs)
@@ -33,7 +34,7 @@ def declare_coefficients(p: Parameters, differences: Mapping[str, str]) -> None:
         raise ValueError("Give priors on persistence or on the coefficients it sums, not on both.")
     _one_by_one(p, pairs)
     halves = [pt.atleast_1d(p[step]).sum(-1) / 2 for step in pairs.values() if step]
-    p.record("persistence", pt.add(*[p[base].sum(-1) for base in pairs], *halves), like="omega")
+    p.record("persistence", pt.add(*[p[base].sum(-1) for base in pairs], *halves))
 
 
 def declare_integrated(p: Parameters) -> None:
@@ -70,7 +71,6 @@ def _share_out(p: Parameters, pairs: Mapping[str, str | None]) -> None:
     """Draw the persistence, then divide it between shocks and variances, lags and regimes."""
     regimes, has_beta = p.shape("omega"), "beta" in pairs
     centre = 3.6 if has_beta else -0.8 + 0.7 * np.log(p.shape("alpha")[-1])
-    p.shapes["persistence"] = p.shapes["omega"]
     total = p.add("persistence", lambda: share("persistence", centre, 0.65, regimes), 0.0, 1.0)
     shocks = share("shock_share", -2.4, 0.4, regimes) if has_beta else pt.ones(())
     for (base, step), part in zip(pairs.items(), (shocks, 1 - shocks), strict=False):

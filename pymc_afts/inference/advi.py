@@ -1,20 +1,36 @@
 """Full-rank ADVI, started from the curvature at the mode."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from arviz_stats.base import array_stats
+from tqdm import tqdm
 
+from pymc_afts.inference.laplace import Mode
 from pymc_afts.inference.target import Target
 
 _TOLERANCE = 0.03  # Posterior standard deviations.
-MAX_STEPS = 60
+_MAX_STEPS = 60
 RELIABLE_K = 0.7
 
 
-def fit_gaussian(
-    target: Target, rng: np.random.Generator, cores: int, advance: Callable[[], Any] = lambda: None
+def runs(
+    modes: list[Mode], draws: int, cores: int, rng: np.random.Generator, bar: tqdm
+) -> Iterator[tuple[np.ndarray, dict, dict]]:
+    """Unconstrained points (1, draws, size), no statistics by draw, and the verdict on the fit."""
+    bar.reset(_MAX_STEPS)
+    target, converged = _fit_gaussian(modes[0].target, rng, cores, bar)
+    points, k = _draw(target, draws, rng, cores)
+    elsewhere = 1 - 1 / sum(np.exp(mode.log_mass - modes[0].log_mass) for mode in modes)
+    yield (
+        points[None],
+        {},
+        {"pareto_k": k, "converged": int(converged), "mass_elsewhere": elsewhere},
+    )
+
+
+def _fit_gaussian(
+    target: Target, rng: np.random.Generator, cores: int, bar: tqdm
 ) -> tuple[Target, bool]:
     """Move the coordinates until N(0, I) maximises the evidence lower bound. Did they settle?
 
@@ -23,8 +39,8 @@ def fit_gaussian(
     """
     z = _balanced_sample(target.size, rng)
     rate, last = 1.0, np.zeros(target.size * (target.size + 1))
-    for _ in range(MAX_STEPS):
-        advance()
+    for _ in range(_MAX_STEPS):
+        bar.update()
         logp, gradient = target(z, cores)
         if not np.isfinite(logp).all():
             target = target.moved(np.zeros(target.size), 0.7 * np.eye(target.size))
@@ -42,7 +58,7 @@ def fit_gaussian(
     return target, False
 
 
-def draw(
+def _draw(
     target: Target, draws: int, rng: np.random.Generator, cores: int
 ) -> tuple[np.ndarray, float]:
     """Draws from the approximation, and the Pareto k of its importance ratios.

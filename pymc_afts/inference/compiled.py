@@ -36,8 +36,8 @@ def callback(size, z_pointer, gradient_pointer, logp_pointer, table_pointer):
     z, out = carray(z_pointer, {size}), carray(gradient_pointer, {size})
     x = np.empty({size})
     for i in range({size}):
-        x[i], out[i] = centre[i], 0.0
-        for j in range({size}):
+        x[i], out[i] = centre[i] + (0.0 if len(factor) else z[i]), 0.0
+        for j in range({size} if len(factor) else 0):
             x[i] += factor[i, j] * z[j]
     try:
         logp, gradient = function(x, {names})
@@ -46,7 +46,8 @@ def callback(size, z_pointer, gradient_pointer, logp_pointer, table_pointer):
     logp_pointer[0] = check = logp[()]
     for i in range({size}):
         check += gradient[i]
-        for j in range({size}):
+        out[i] += 0.0 if len(factor) else gradient[i]
+        for j in range({size} if len(factor) else 0):
             out[j] += factor[i, j] * gradient[i]
     return 0 if np.isfinite(check) else 3
 """
@@ -90,11 +91,13 @@ class Compiled:
     @one_thread
     def constrain(self, points: np.ndarray, data: list[np.ndarray]) -> dict[str, np.ndarray]:
         """The model's variables at each of these unconstrained points."""
-        values = self._constrain(points, *data)
-        return {
-            v.name: np.broadcast_to(a, (len(points), *a.shape[a.ndim - v.ndim :])).copy()
-            for v, a in zip(self._reported, values, strict=True)
-        }
+        # A variable may pass through an array by date, so the batch must shrink as dates grow.
+        batch = max(2_000_000 // max((a.size for a in data), default=1), 1)
+        parts: dict[str, list] = {v.name: [] for v in self._reported}
+        for some in np.array_split(points, -(-len(points) // batch)):
+            for v, a in zip(self._reported, self._constrain(some, *data), strict=True):
+                parts[v.name].append(np.broadcast_to(a, (len(some), *a.shape[a.ndim - v.ndim :])))
+        return {name: np.concatenate(arrays) for name, arrays in parts.items()}
 
     @cached_property
     @one_thread

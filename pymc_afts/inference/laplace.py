@@ -37,7 +37,8 @@ def find_modes(target: Target, searches: int, rng: np.random.Generator) -> list[
 
 def offset(target: Target, other: Target) -> np.ndarray:
     """The centre of `target` in the coordinates of `other`."""
-    return np.linalg.solve(other.factor, target.centre - other.centre)
+    shift = target.centre - other.centre
+    return np.linalg.solve(other.factor, shift) if other.factor.size else shift
 
 
 def _climb(target: Target) -> Target:

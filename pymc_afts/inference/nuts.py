@@ -1,18 +1,23 @@
 """Run nutpie on our callback. The one place that builds on nutpie's internals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 import nutpie
+from arviz_stats.base import array_stats
 from numba import types
 from nutpie.compile_pymc import CompiledPyMCModel
+from tqdm import tqdm
 
+from pymc_afts.inference.laplace import Mode, offset
 from pymc_afts.inference.target import Target
 from pymc_afts.models.specification import Sampling
 from pymc_afts.numerics.generated import callback
 
+_APART = 1.5  # The R-hat of chains in separate modes, which another run would only hide.
 _COPY = """
 def callback(size, expanded, source, destination, table):
     for i in range(size):
@@ -21,19 +26,59 @@ def callback(size, expanded, source, destination, table):
 """
 
 
-def sample(
+def runs(
+    modes: list[Mode],
+    settings: Sampling,
+    given: Container[str],
+    chains: int,
+    cores: int,
+    rng: np.random.Generator,
+    bar: tqdm,
+) -> Iterator[tuple[np.ndarray, dict, dict]]:
+    """Unconstrained points (chains, draws, size), statistics by draw, and the settings used.
+
+    Each further run starts from what the last one learnt of the posterior's shape, and takes
+    smaller steps if that diverged, or else more draws. Settings that the user gave are kept.
+    """
+    target = modes[0].target
+    # Chains also start at any rival mode, so that R-hat can tell if they never meet.
+    starts = [offset(m.target, target) for m in modes if m.log_mass > modes[0].log_mass - 3]
+    for run in range(1, settings.runs + 1):
+        bar.reset(chains * (settings.tune + settings.draws))
+        z, stats = _sample(target, starts, settings, chains, cores, rng, bar)
+        yield target.points(z), stats, {"tuning_steps": settings.tune, "runs": run}
+        settings, before = _more_careful(settings, z, stats["diverging"].any(), given), settings
+        if settings.by_date:
+            return
+        if settings == before or "tune" in given or np.nanmax(array_stats.rhat(z, 0, 1)) > _APART:
+            return
+        z = z.reshape(-1, target.size)
+        spread = np.atleast_2d(np.cov(z.T)) + 1e-6 * np.eye(target.size)
+        target, starts = target.moved(z.mean(axis=0), np.linalg.cholesky(spread)), [0 * z[0]]
+
+
+def _more_careful(last: Sampling, z: np.ndarray, diverged: bool, given: Container[str]) -> Sampling:
+    settings = last
+    if diverged and "target_accept" not in given:
+        step_size = last.step_size and last.step_size / 2
+        settings = replace(
+            last, target_accept=1 - (1 - last.target_accept) / 4, step_size=step_size
+        )
+    if "draws" not in given and (not diverged or array_stats.ess(z, 0, 1).min() < 600):
+        settings = replace(settings, draws=2 * last.draws)
+    return settings
+
+
+def _sample(
     target: Target,
     starts: list[np.ndarray],
     settings: Sampling,
     chains: int,
     cores: int,
     rng: np.random.Generator,
-    report: Callable[[int], Any],
+    bar: tqdm,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Unconstrained points (chains, draws, size) and the sampler's statistics.
-
-    Each chain begins a standard deviation or so from one of `starts`.
-    """
+    """Each chain begins a standard deviation or so from one of `starts`."""
 
     def first_point(seed: int) -> np.ndarray:
         own = np.random.default_rng(seed)
@@ -48,9 +93,10 @@ def sample(
         seed=int(rng.integers(2**63)),
         target_accept=settings.target_accept,
         adaptation="low_rank" if settings.low_rank else "diag",
+        step_size_adapt_method=str(settings.step_size or "dual_average"),
         save_warmup=False,
         progress_bar=False,
-        progress_callback=lambda states: report(sum(state.finished_draws for state in states)),
+        progress_callback=lambda states: bar.update(sum(s.finished_draws for s in states) - bar.n),
         blocking=False,
     )
     try:
@@ -61,7 +107,7 @@ def sample(
         raise
     stats = trace["sample_stats"].data_vars
     by_draw = {name: v.to_numpy() for name, v in stats.items() if v.ndim == 2 and v.dtype != object}
-    return target.points(trace["posterior"]["z"].to_numpy()), by_draw
+    return trace["posterior"]["z"].to_numpy(), by_draw
 
 
 def _as_nutpie_model(target: Target, first_point: Callable[[int], np.ndarray]) -> CompiledPyMCModel:

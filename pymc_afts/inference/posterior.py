@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -15,13 +16,15 @@ from tqdm import tqdm
 
 from pymc_afts.inference import advi, nuts
 from pymc_afts.inference.compiled import Compiled
-from pymc_afts.inference.laplace import Mode, find_modes, offset
+from pymc_afts.inference.laplace import Mode, find_modes
 from pymc_afts.inference.target import Target
 from pymc_afts.models.specification import Origin, Sampling, Source, Specification, origins
 from pymc_afts.numerics.batches import one_thread
-from pymc_afts.parts import decode, encode
+from pymc_afts.parts import is_plain
 
-_compiled: dict[Specification, Compiled] = {}
+_MAX_BY_DATE = 600
+_compiled: dict[tuple, Compiled] = {}
+_BAR = "{l_bar}{bar:30}| {elapsed}"
 _threads = ThreadpoolController()
 
 
@@ -29,41 +32,53 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def sample_posterior(
+def attempts(
     model: pm.Model,
     method: str,
     cores: int,
     rng: np.random.Generator,
     progressbar: bool,
     chains: int = 4,
-    **overrides: Any,
-) -> xr.DataTree:
+    **given: Any,
+) -> Iterator[xr.DataTree]:
+    """A posterior and then, for a caller who is not satisfied, more careful ones."""
     found = origins(model)
     if not model.free_RVs:
-        return _labelled(model, (1, 1), {}, {}, {"method": "fixed"})
-    whole = next((origin for origin in found if origin.is_all_of(model)), None)
-    if whole and (sampled := whole.source.spec.sampled()) != whole.source.spec:
-        model = sampled.build(whole.source.data, nested=False)
-        found = origins(model)
-    settings = replace(found[0].source.spec.sampling if whole else _cautious(found), **overrides)
-    total = chains * (settings.tune + settings.draws) if method == "nuts" else advi.MAX_STEPS
+        yield _labelled(model, (1, 1), {}, {}, {"method": "fixed"})
+        return
+    spec = next((origin.source.spec for origin in found if origin.is_all_of(model)), None)
+    if spec and spec.sampled() != spec:
+        spec = spec.sampled()
+        model = spec.build(found[0].source.data, nested=False)
+    settings = replace(spec.sampling if spec else _cautious(found), **given)
+    if "target_accept" in given:
+        settings = replace(settings, step_size=None)
     # The matrices here are tiny, and threads of their own would only fight the chains'.
     with (
-        tqdm(desc="Compiling", total=total, leave=False, disable=not progressbar) as bar,
+        tqdm(
+            desc="Compiling", bar_format=_BAR, total=1, leave=False, disable=not progressbar
+        ) as bar,
         _threads.limit(limits=1, user_api="blas"),
     ):
-        compiled = _compile(model, found[0].source.spec if whole else None)
-        target = Target.of(compiled, compiled.data_of(model))
-        modes = find_modes(target, settings.searches, rng)
-        bar.set_description(method.upper())
-        bar.reset()
+        compiled = _compile(model, spec)
+        dense = method == "advi" or not settings.by_date
+        if dense and settings.by_date and compiled.size > _MAX_BY_DATE:
+            raise ValueError(
+                f"This model has {compiled.size:,} parameters, with some for each date, and the "
+                f'limit of full-rank ADVI is {_MAX_BY_DATE}. Use method="nuts".'
+            )
+        target = Target.of(compiled, compiled.data_of(model), dense)
+        modes = find_modes(target, settings.searches, rng) if dense else [Mode(target, 0.0)]
+        bar.set_description(method.upper(), refresh=False)
         if method == "nuts":
-            points, stats, attrs = _nuts(modes, settings, chains, cores, rng, bar)
+            runs = nuts.runs(modes, settings, given, chains, cores, rng, bar)
         else:
-            points, stats, attrs = _advi(modes, settings, cores, rng, bar)
-    values = compiled.constrain(points.reshape(-1, target.size), target.data)
-    posterior = {k: v.reshape(*points.shape[:2], *v.shape[1:]) for k, v in values.items()}
-    return _labelled(model, points.shape[:2], posterior, stats, {"method": method, **attrs})
+            runs = advi.runs(modes, settings.draws, cores, rng, bar)
+        for points, stats, attrs in runs:
+            values = compiled.constrain(points.reshape(-1, target.size), target.data)
+            count = points.shape[:2]
+            posterior = {k: v.reshape(*count, *v.shape[1:]) for k, v in values.items()}
+            yield _labelled(model, count, posterior, stats, {"method": method, **attrs})
 
 
 @one_thread
@@ -71,7 +86,7 @@ def sample_prior(source: Source, draws: int, rng: np.random.Generator) -> xr.Dat
     """Draws of the reported parameters. Empty if a prior is flat, or belongs to a larger model."""
     spec = source.spec.sampled()
     values: dict[str, np.ndarray] = {}
-    if decode(encode(spec)) != spec or "External" in str(encode(spec)):
+    if not is_plain(spec):
         return xr.Dataset()
     model = spec.build(source.data, source.name, nested=False)
     variables = [
@@ -86,47 +101,25 @@ def sample_prior(source: Source, draws: int, rng: np.random.Generator) -> xr.Dat
 @one_thread
 def _compile(model: pm.Model, spec: Specification | None) -> Compiled:
     """Code is kept only for a factory's own output, whose priors are all plain numbers."""
-    if spec is None or decode(encode(spec)) != spec:
+    if spec is None or not is_plain(spec):
         return Compiled(model)
-    if spec not in _compiled:
-        _compiled[spec] = Compiled(model)
-    return _compiled[spec]
+    key = (spec, *(rv.type.shape for rv in model.free_RVs))
+    if key not in _compiled:
+        _compiled[key] = Compiled(model)
+    return _compiled[key]
 
 
 def _cautious(found: list[Origin]) -> Sampling:
     """Settings for a model that the user has extended, and whose shape we do not know."""
-    own = [origin.source.spec.sampling for origin in found] or [Sampling()]
-    targets = [settings.target_accept for settings in own]
+    own = [origin.source.spec.sampling for origin in found]
     return Sampling(
-        target_accept=min(targets) if min(targets) < 0.8 else max(0.9, *targets),
-        tune=max(600, *(settings.tune for settings in own)),
-        searches=max(settings.searches for settings in own),
+        target_accept=0.9,
+        step_size=0.25 if any(settings.step_size for settings in own) else None,
+        tune=600,
+        searches=max((settings.searches for settings in own), default=1),
         low_rank=True,
+        by_date=any(settings.by_date for settings in own),
     )
-
-
-def _nuts(
-    modes: list[Mode], settings: Sampling, chains: int, cores: int, rng: Any, bar: tqdm
-) -> tuple[np.ndarray, dict, dict]:
-    target = modes[0].target
-    if os.environ.get("VI"):
-        target, _ = advi.fit_gaussian(target, rng, 1)
-    # Chains also start at any rival mode, so that R-hat can tell if they never meet.
-    starts = [offset(m.target, target) for m in modes if m.log_mass > modes[0].log_mass - 3]
-    points, stats = nuts.sample(
-        target, starts, settings, chains, cores, rng, lambda done: bar.update(done - bar.n)
-    )
-    return points, stats, {"tuning_steps": settings.tune}
-
-
-def _advi(
-    modes: list[Mode], settings: Sampling, cores: int, rng: Any, bar: tqdm
-) -> tuple[np.ndarray, dict, dict]:
-    target, converged = advi.fit_gaussian(modes[0].target, rng, cores, bar.update)
-    points, k = advi.draw(target, settings.draws, rng, cores)
-    masses = np.exp([mode.log_mass - modes[0].log_mass for mode in modes])
-    attrs = {"pareto_k": k, "converged": int(converged), "mass_elsewhere": 1 - 1 / masses.sum()}
-    return points[None], {}, attrs
 
 
 def _labelled(

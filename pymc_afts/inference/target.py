@@ -13,7 +13,10 @@ from pymc_afts.inference.compiled import Compiled
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """The log density of z, where the model's unconstrained point is centre + factor @ z."""
+    """The log density of z, where the model's unconstrained point is centre + factor @ z.
+
+    An empty factor stands for the identity, and cannot be stretched.
+    """
 
     compiled: Compiled
     data: list[np.ndarray]
@@ -21,8 +24,8 @@ class Target:
     factor: np.ndarray
 
     @classmethod
-    def of(cls, compiled: Compiled, data: list[np.ndarray]) -> Self:
-        return cls(compiled, data, compiled.first_point(data), np.eye(compiled.size))
+    def of(cls, compiled: Compiled, data: list[np.ndarray], dense: bool = True) -> Self:
+        return cls(compiled, data, compiled.first_point(data), np.eye(compiled.size * dense))
 
     @property
     def size(self) -> int:
@@ -40,7 +43,7 @@ class Target:
         return replace(self, centre=self.points(shift), factor=factor)
 
     def points(self, z: np.ndarray) -> np.ndarray:
-        return self.centre + z @ self.factor.T
+        return self.centre + (z @ self.factor.T if self.factor.size else z)
 
     def __call__(self, z: np.ndarray, cores: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Log density and gradient at each row of `z`. Where they fail: -inf and zeros."""

@@ -29,8 +29,14 @@ class Sampling:
     """The settings that a model needs of `afts.fit`."""
 
     target_accept: float = 0.8
+    step_size: float | None = None
+    """A fixed step in posterior sds, for a likelihood whose jumps put any target out of reach."""
     tune: int = 200
     draws: int = 1000
+    runs: int = 4
+    """How many runs at most, each more careful, until one converges."""
+    by_date: bool = False
+    """Whether each date has a parameter: too many for NUTS to be given a dense curvature."""
     searches: int = 1
     """How many searches for the mode, from scattered starts."""
     low_rank: bool = False

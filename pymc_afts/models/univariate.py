@@ -50,8 +50,7 @@ class Univariate(Process, Specification):
 
     @property
     def sampling(self) -> Sampling:
-        # Across a jump the energy error does not shrink with the step, so 0.8 is out of reach.
-        return Sampling(target_accept=0.5) if self.variance.has_jumps else Sampling()
+        return Sampling(step_size=0.45 if self.variance.has_jumps else None)
 
     @property
     def conditioned(self) -> int:
@@ -89,11 +88,11 @@ class Univariate(Process, Specification):
         }
         p = Parameters(dict(self.priors), self.shapes, known["y_scale"], known["y_mean"])
         p.update(known)
-        self.declare_parameters(p, rows)
+        self.declare_parameters(p, rows, data)
         parameters = {name: p[name] for name in self.shapes}
         return self._observed(known, rows, parameters, date), parameters
 
-    def declare_parameters(self, p: Parameters, rows: Tensors) -> None:
+    def declare_parameters(self, p: Parameters, rows: Tensors, data: Data) -> None:
         self.mean.declare(p)
         self.declare_noise(p)
         self.declare_long_run(p)
@@ -111,7 +110,7 @@ class Univariate(Process, Specification):
         """Persistence, half-life and unconditional moments, where they exist."""
         variance = None if self.variance_regressors else self.variance.long_run(p)
         if "persistence" in p:
-            p.record("half_life", np.log(0.5) / pt.log(abs(p["persistence"])), like="omega")
+            p.record("half_life", np.log(0.5) / pt.log(abs(p["persistence"])))
         if not self.mean.in_mean:
             p.record("unconditional_mean", self.mean.long_run(p))
         elif variance is not None:
@@ -131,6 +130,9 @@ class Univariate(Process, Specification):
         first = {name: values[0] for name, values in rows.items()}
         return recur(step, self.start(known, first, p), rows, p)[1]
 
+    def terms(self, known: Tensors, rows: Tensors, p: Tensors) -> TensorVariable:
+        return self.run(self.score_step, known, rows, p)["logp"]
+
     def _observed(self, known: Tensors, rows: Tensors, p: Tensors, date: str) -> TensorVariable:
         regressors = {name: values for name, values in rows.items() if name != "y"}
         groups = [{name: known[name] for name in ("presample", "backcast")}, regressors, p]
@@ -143,7 +145,7 @@ class Univariate(Process, Specification):
 
         def logp(y: TensorVariable, *values: TensorVariable) -> TensorVariable:
             known, rows, p = regroup(values)
-            return self.run(self.score_step, known, rows | {"y": y}, p)["logp"]
+            return self.terms(known, rows | {"y": y}, p)
 
         def dist(*values_and_size: TensorVariable) -> TensorVariable:
             known, rows, p = regroup(values_and_size)
@@ -227,9 +229,13 @@ class Univariate(Process, Specification):
         rng: np.random.Generator,
     ) -> Arrays:
         which = np.arange(paths) % size(draws)
-        state, draws = take(self.last_state(data, draws), which), take(draws, which)
+        state, draws = self.next_states(data, draws, which, rng), take(draws, which)
         rows = self.rows(future) | self._noise(draws, steps, rng)
         return outputs(recur_draws(self.simulate_step, state, rows, draws), draws)
+
+    def next_states(self, data: Data, draws: Draws, which: np.ndarray, rng: Any) -> Arrays:
+        """The state that each path starts from, given `which` draw it uses."""
+        return take(self.last_state(data, draws), which)
 
     def _noise(self, draws: Draws, steps: int, rng: np.random.Generator) -> Arrays:
         shape = (steps, size(draws))

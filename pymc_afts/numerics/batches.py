@@ -9,7 +9,6 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import vectorize_graph
 
-from pymc_afts.numerics.generated import kernel
 from pymc_afts.numerics.recursion import Tensors, recur
 
 type Arrays = dict[str, np.ndarray]
@@ -61,7 +60,7 @@ def recur_draws(
         for group, skip in zip(groups, (0, 1, 0), strict=True)
     ]
     last, outputs = recur(step, *types)
-    loop, _ = kernel(next(iter((last | outputs).values())).owner.op)
+    loop = next(iter((last | outputs).values())).owner.op.kernel()
     # One memory layout, so that Numba compiles one version.
     arrays = [np.require(a, float, "CW") for group in groups for a in group.values()]
     arguments = [a[0, ...] for a in arrays]

@@ -1,6 +1,8 @@
 """Ops whose code is generated. The one place that uses PyTensor's Numba internals."""
 
+import inspect
 import math
+import sys
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
@@ -29,25 +31,42 @@ _SCOPE: dict[str, Any] = {
 }
 
 
-class GeneratedOp(Op):
-    """An Op that runs the Numba function written by its `source`."""
+class KernelOp(Op):
+    """An Op that runs one Numba function, under every backend that can call it."""
 
-    def source(self) -> Source:
+    def kernel(self) -> Callable:
         raise NotImplementedError
 
+    def cache_key(self) -> str:
+        python = inspect.unwrap(self.kernel())
+        return _digest([python.__name__, inspect.getsource(sys.modules[python.__module__])])
+
     def perform(self, node: Apply, inputs: list, outputs: list) -> None:
-        results = kernel(self)[0](*inputs)
+        results = self.kernel()(*inputs)
         for cell, result in zip(outputs, results if len(outputs) > 1 else [results], strict=True):
             cell[0] = result
 
 
-@basic.register_funcify_and_cache_key(GeneratedOp)
-def _(op: GeneratedOp, **_: Any) -> tuple[Callable, str]:
-    return kernel(op)
+class GeneratedOp(KernelOp):
+    """An Op whose Numba function is written by its `source`."""
+
+    def source(self) -> Source:
+        raise NotImplementedError
+
+    def kernel(self) -> Callable:
+        return _generate(self)[0]
+
+    def cache_key(self) -> str:
+        return _generate(self)[1]
+
+
+@basic.register_funcify_and_cache_key(KernelOp)
+def _(op: KernelOp, **_: Any) -> tuple[Callable, str]:
+    return op.kernel(), op.cache_key()
 
 
 @cache
-def kernel(op: GeneratedOp) -> tuple[Callable, str]:
+def _generate(op: GeneratedOp) -> tuple[Callable, str]:
     """The Numba function of an Op, and the key under which it is cached on disk."""
     source = op.source()
     scope = dict(_SCOPE)

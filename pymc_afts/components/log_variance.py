@@ -1,0 +1,96 @@
+"""The latent log variance of stochastic volatility, and the grid on which it is summed out."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.gradient import disconnected_grad
+from pytensor.tensor import TensorVariable
+
+from pymc_afts.components.parameters import Parameters, Shapes, Tensors, logistic, share
+from pymc_afts.components.variances import Variance
+from pymc_afts.numerics.grid_filter import SPACING
+
+_REACH = (5, 6)  # Stationary standard deviations below and above the mean. Crashes lie above.
+_MOST_POINTS = 150  # On each side: enough for a persistence of 0.999.
+
+
+class Grid(NamedTuple):
+    points: TensorVariable
+    lowest: TensorVariable
+    spacing: TensorVariable
+    first_law: TensorVariable
+
+    def position(self, value: TensorVariable) -> TensorVariable:
+        return (value - self.lowest) / self.spacing
+
+
+@dataclass(frozen=True)
+class LogVariance(Variance):
+    """The state is the log variance's next mean, and the `spread` of the noise still to come."""
+
+    leverage: bool = False
+
+    @property
+    def shapes(self) -> Shapes:
+        names = ["mean_log_variance", "persistence", "vol_of_vol"] + ["leverage"] * self.leverage
+        return {name: {} for name in names}
+
+    def drift(
+        self, log_variance: TensorVariable, shock: TensorVariable, p: Tensors
+    ) -> TensorVariable:
+        """The mean of the next log variance."""
+        mean = p["mean_log_variance"] + p["persistence"] * (log_variance - p["mean_log_variance"])
+        if not self.leverage:
+            return mean
+        return mean + shock * (p["leverage"] * p["vol_of_vol"] * pt.exp(-log_variance / 2))
+
+    def spread(self, p: Tensors) -> TensorVariable:
+        """The standard deviation of the next log variance about its `drift`."""
+        return (
+            p["vol_of_vol"] * pt.sqrt(1 - p["leverage"] ** 2) if self.leverage else p["vol_of_vol"]
+        )
+
+    def stationary_sd(self, p: Tensors) -> TensorVariable:
+        return p["vol_of_vol"] / pt.sqrt(1 - p["persistence"] ** 2)
+
+    def start(self, backcast: TensorVariable, p: Tensors) -> Tensors:
+        return {"log_variance": p["mean_log_variance"], "spread": self.stationary_sd(p)}
+
+    def predict(self, state: Tensors, row: Tensors, p: Tensors) -> TensorVariable:
+        return pt.exp(state["log_variance"])
+
+    def update(
+        self, state: Tensors, shock: TensorVariable, variance: TensorVariable, p: Tensors
+    ) -> Tensors:
+        return {
+            "log_variance": self.drift(state["log_variance"], shock, p),
+            "spread": self.spread(p),
+        }
+
+    def grid(self, p: Tensors) -> Grid:
+        """Points move smoothly with the parameters; only the far ends come and go."""
+        spacing = SPACING * self.spread(p)
+        width = self.stationary_sd(p) / spacing
+        bounded = disconnected_grad(pt.switch(width < _MOST_POINTS, width, _MOST_POINTS))
+        below, above = (pt.ceil(pt.minimum(reach * bounded, _MOST_POINTS)) for reach in _REACH)
+        steps = disconnected_grad(pt.arange(-below, above + 1, dtype="float64"))
+        law = pt.exp(-0.5 * (steps / width) ** 2) / (width * np.sqrt(2 * np.pi))
+        mean = p["mean_log_variance"]
+        return Grid(mean + spacing * steps, mean - spacing * below, spacing, law)
+
+    def long_run(self, p: Tensors) -> TensorVariable | None:
+        if self.leverage:
+            return None
+        return pt.exp(p["mean_log_variance"] + self.stationary_sd(p) ** 2 / 2)
+
+    def declare(self, p: Parameters) -> None:
+        def mean() -> TensorVariable:
+            return 2 * pt.log(p.scale) + logistic("mean_log_variance", -0.25, 0.3)
+
+        p.add("mean_log_variance", mean)
+        p.add("persistence", lambda: share("persistence", 3.2, 0.5), -1.0, 1.0)
+        p.add("vol_of_vol", lambda: pt.exp(logistic("vol_of_vol", np.log(0.17), 0.25)), lower=0.0)
+        if self.leverage:
+            p.add("leverage", lambda: pt.tanh(logistic("leverage", -0.2, 0.25)), -1.0, 1.0)

@@ -1,0 +1,204 @@
+"""Threshold means: the regime is a known function of an earlier observation."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numpy.lib.stride_tricks import sliding_window_view
+from pytensor.tensor import TensorVariable
+
+from pymc_afts.components.parameters import RAW, Parameters, Shapes, Tensors, logistic
+from pymc_afts.components.variances import Constant
+from pymc_afts.models import splits
+from pymc_afts.models.process import Outlook
+from pymc_afts.models.specification import Data, Draws, Sampling
+from pymc_afts.models.univariate import Univariate, outputs
+from pymc_afts.numerics.batches import Arrays, recur_draws
+from pymc_afts.priors import Prior
+
+
+@dataclass(frozen=True, kw_only=True)
+class Threshold(Univariate):
+    """Each regime has its own AR. `phi` is padded with zeros to the longest of the `orders`."""
+
+    orders: tuple[int, ...]
+    delay: int = 1
+
+    @property
+    def title(self) -> str:
+        orders = ",".join(map(str, self.orders))
+        return super().title.replace(
+            f"AR({self.mean.ar})", f"{type(self).__name__.upper()}({orders})"
+        )
+
+    @property
+    def regimes(self) -> int:
+        return len(self.orders)
+
+    @property
+    def switching(self) -> list[str]:
+        return ["intercept", "phi"]
+
+    @property
+    def shapes(self) -> Shapes:
+        regime = {"regime": self.regimes}
+        return {k: regime | v if k in self.switching else v for k, v in super().shapes.items()}
+
+    @property
+    def conditioned(self) -> int:
+        return max(self.mean.ar, self.delay)
+
+    @property
+    def sampling(self) -> Sampling:
+        return replace(super().sampling, target_accept=0.9, tune=300, searches=4)
+
+    def weights(self, trigger: TensorVariable, p: Tensors) -> TensorVariable:
+        """The weight of each regime when y[t - delay] is `trigger`."""
+        raise NotImplementedError
+
+    def regime_mean(self, p: Tensors) -> TensorVariable:
+        return self.mean.long_run(p)
+
+    def triggers(self, data: Data) -> np.ndarray:
+        """y[t - delay] for each scored date."""
+        return data["y"].shift(self.delay).to_numpy()[self.conditioned :]
+
+    def regime_laws(self, data: Data, draws: Draws, kind: str, rng: Any = None) -> np.ndarray:
+        """(draws, dates, regimes) weights. Earlier data settle them, so every kind is the same."""
+
+        def step(_: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
+            return {}, {"weights": self.weights(row["trigger"], p)}
+
+        results = recur_draws(step, {}, {"trigger": self.triggers(data)[None]}, draws)
+        return outputs(results, draws)["weights"]
+
+    def predict(self, state: Tensors, row: Tensors, p: Tensors) -> Outlook:
+        weights = self.weights(state["lags"][self.delay - 1], p)
+        blended = {name: (p[name].T * weights).sum(-1) for name in self.switching if name in p}
+        return super().predict(state, row, p | blended)
+
+    def declare_parameters(self, p: Parameters, rows: Tensors, data: Data) -> None:
+        if self.mean.ar:
+            self._declare_phi(p)
+        self.mean.declare_slopes(p)
+
+        def intercept() -> TensorVariable:
+            raw = pm.Normal("intercept" + RAW, 0, 0.7, shape=self.regimes)
+            return self.mean.intercept_for(p.centre, p) + p.scale * raw
+
+        p.add("intercept", intercept)
+        self.declare_noise(p)
+
+    def _declare_phi(self, p: Parameters) -> None:
+        """No regime need be stationary by itself, so the coefficients are free."""
+        used = np.nonzero(np.arange(self.mean.ar) < np.array(self.orders)[:, None])
+        prior, shape = p.priors.get("phi"), p.shape("phi")
+        if prior is None:
+            # The same lag is alike across regimes, which steadies one that has few dates.
+            cov = (0.8 * (used[1] == used[1][:, None]) + 0.2 * np.eye(len(used[1]))) / (1 + used[1])
+            free = (np.linalg.cholesky(cov) * pm.Normal("phi" + RAW, shape=len(cov))).sum(axis=1)
+        elif isinstance(prior, Prior) and len(set(self.orders)) > 1:
+            free = prior.entry(used, shape).create_variable("phi" + RAW, shape=len(used[1]))
+        else:
+            p.add("phi", NotImplemented)
+            return
+        p.record("phi", pt.zeros(shape)[used].set(free))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lstar(Threshold):
+    @property
+    def shapes(self) -> Shapes:
+        return super().shapes | {"threshold": {}, "speed": {}}
+
+    def weights(self, trigger: TensorVariable, p: Tensors) -> TensorVariable:
+        high = pt.sigmoid(p["speed"] * (trigger - p["threshold"]))
+        return pt.stack([1 - high, high])
+
+    def known(self, data: Data) -> Arrays:
+        return super().known(data) | {"y_range": np.quantile(data["y"], [0.1, 0.9])}
+
+    def declare_parameters(self, p: Parameters, rows: Tensors, data: Data) -> None:
+        def threshold() -> TensorVariable:
+            low, high = p["y_range"]
+            return low + (high - low) * pm.Beta("threshold" + RAW, 3, 3)
+
+        super().declare_parameters(p, rows, data)
+        p.add("threshold", threshold)
+        p.add(
+            "speed", lambda: (1 + pt.exp(logistic("speed", np.log(4), 0.35))) / p.scale, lower=0.0
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setar(Threshold):
+    """Regime k holds while threshold[k-1] < y[t - delay] <= threshold[k]."""
+
+    @property
+    def switching(self) -> list[str]:
+        return [*super().switching, "sigma"]
+
+    @property
+    def shapes(self) -> Shapes:
+        return super().shapes | {"threshold": {"cut": self.regimes - 1} if self.regimes > 2 else {}}
+
+    def weights(self, trigger: TensorVariable, p: Tensors) -> TensorVariable:
+        above = pt.concatenate([[1.0], trigger > pt.atleast_1d(p["threshold"]), [0.0]])
+        return above[:-1] - above[1:]
+
+    def describe(self, state: Tensors, belief: TensorVariable, p: Tensors) -> Tensors:
+        weights = self.weights(state["lags"][self.delay - 1], p)
+        return {"regime": (weights * np.arange(self.regimes)).sum()}
+
+    def declare_parameters(self, p: Parameters, rows: Tensors, data: Data) -> None:
+        super().declare_parameters(p, rows, data)
+        prior = p.priors.get("threshold")
+        if prior is None or isinstance(prior, Prior):
+            self._sum_out_threshold(p, rows, data, prior)
+        else:
+            p.add("threshold", NotImplemented)
+
+    def _sum_out_threshold(
+        self, p: Parameters, rows: Tensors, data: Data, prior: Prior | None
+    ) -> None:
+        """Sample the posterior with the threshold summed out, and draw that given the rest.
+
+        The potential swaps the likelihood at the drawn threshold for the sum over all, so the
+        sampler sees no step, while each date's term and predictive draws still use the threshold.
+        """
+        cuts = {k: pm.Data(f"split_{k}", v) for k, v in self._candidates(data).items()}
+        own = {name: p[name] for name in self.shapes if name != "threshold"}
+
+        def total(threshold: TensorVariable) -> TensorVariable:
+            return self.terms(p, rows, own | {"threshold": threshold}).sum()
+
+        log_prior = pt.log(cuts["cells"]) if "cells" in cuts else 0.0
+        if prior is not None:
+            density = pm.logp(prior.dist(), cuts["cuts"]) + pt.log(cuts["gaps"] + 1e-300)
+            log_prior = pt.maximum(density, -1e20)
+        if isinstance(self.variance, Constant):
+            logp = self.run(self._each_regime_step, p, rows, own)["logp"]
+            scores = splits.chain_of_splits(logp, log_prior, cuts)
+        else:
+            scores = [pt.stack([total(cuts["cuts"][i]) for i in range(splits.GRID)]) + log_prior]
+        rank = pm.math.invprobit(pm.Normal("threshold" + RAW, shape=self.regimes - 1))
+        drawn = splits.draw_cuts(scores, rank, cuts)
+        threshold = p.record("threshold", drawn if self.regimes > 2 else drawn[0])
+        pm.Potential("threshold_summed_out", splits.logsumexp(scores[-1]) - total(threshold))
+
+    def _candidates(self, data: Data) -> Arrays:
+        found = splits.candidates(self.triggers(data), self.regimes, self.mean.ar)
+        if isinstance(self.variance, Constant):
+            return found
+        y = data["y"].to_numpy()
+        windows = sliding_window_view(y, self.conditioned + 1)[:, self.conditioned - self.mean.ar :]
+        return splits.grid(found, windows[:, :-1], windows[:, -1])
+
+    def _each_regime_step(
+        self, state: Tensors, row: Tensors, p: Tensors
+    ) -> tuple[Tensors, Tensors]:
+        _, loc, variance = Univariate.predict(self, state, row, p)
+        logp = self.errors.logpdf(row["y"] - loc, variance, p)
+        return self.mean.update(state, row["y"], loc), {"logp": logp}
