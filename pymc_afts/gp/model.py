@@ -60,7 +60,9 @@ class GPModel(Specification):
 
     @property
     def sampling(self) -> Sampling:
-        return Sampling(target_accept=0.9, tune=300)
+        if self.collapse and "nu" not in self.shapes:
+            return Sampling(target_accept=0.9, tune=300)
+        return Sampling(tune=500, by_date=True)
 
     @property
     def correlated_paths(self) -> bool:
@@ -136,8 +138,8 @@ class GPModel(Specification):
 
     def _declare_parameters(self, p: Parameters, rows: Rows) -> Tensors:
         """Add the parameters, and return what `regression` takes."""
-        parameters.declare_mean(p)
         parameters.declare_paths(p)
+        parameters.declare_mean(p)
         values = {name: p[name] for name in self.shapes if name in p}
         if self.factors > 1:
             parameters.declare_correlation(p, "path_correlation")

@@ -31,10 +31,10 @@ class PathCovariance(pm.gp.cov.BaseCovariance):
     def full(self, X: Any, Xs: Any = None) -> TensorVariable:
         X, Xs = (pt.as_tensor(a).astype("int64") for a in (X, X if Xs is None else Xs))
         X = _small_enough(X, X.shape[0] <= MAX_LATENT)
-        lag = X[:, :1] - Xs[:, 0]
+        lag = X[:, 0, None] - Xs[:, 0]
         # Dates are whole numbers apart, so the kernel is needed only once for each lag.
         table = self.paths.covariance(pt.arange(lag.min(), lag.max() + 1).astype("float64"))
-        return table[lag - lag.min(), X[:, 1:], Xs[:, 1]]
+        return table[lag - lag.min(), X[:, 1, None], Xs[:, 1]]
 
     def diag(self, X: Any) -> TensorVariable:
         return self.paths.variance[pt.as_tensor(X)[:, 1].astype("int64")]

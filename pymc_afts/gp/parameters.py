@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.parameters import RAW, Parameters, as_array, logistic
+from pymc_afts.gp.constancy import least_squares
 from pymc_afts.gp.tables import is_covariance
+from pymc_afts.gp.transforms import Rescaled, Standardised
 from pymc_afts.priors import Prior, as_tensor
 
 INFLATION = "inflation" + RAW
@@ -23,14 +24,27 @@ def data_scales(x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
     size, spread = np.sqrt((x**2).mean(axis=(0, 1))), np.sqrt(x.var(axis=0).mean(axis=0))
     spread = np.where(spread > 1e-8 * size, spread, size)
     pooled = np.sqrt(y.var(axis=0).mean(keepdims=True))
-    return {
+    level_scale = (pooled if x.shape[1] > 1 else y.std(axis=0))[:, None] / spread
+    return _static_estimate(x, y, level_scale) | {
         "y_scale": y.std(axis=0),
         "y_mean": y.mean(axis=0),
         "x_mean": x.mean(axis=0),
-        "level_scale": (pooled if x.shape[1] > 1 else y.std(axis=0))[:, None] / spread,
+        "level_scale": level_scale,
         "amplitude_scale": pooled / size,
-        "typical_length": np.array(2 * np.sqrt(len(y))),
+        "date_count": np.array(float(len(y))),
     }
+
+
+def _static_estimate(x: np.ndarray, y: np.ndarray, scale: np.ndarray) -> dict[str, np.ndarray]:
+    """About what the level's posterior mean and variance would be if beta were constant."""
+    beta = least_squares(x, y, np.array([0]), np.array([len(y)]))[0]
+    noise = (y - (x * beta).sum(axis=-1)).var(axis=0) + 1e-12 * y.var(axis=0)
+    centred = x - x.mean(axis=0)
+    information = np.einsum("tad,tae->ade", centred, centred) / noise[:, None, None]
+    information = information.sum(axis=0, keepdims=True) if x.shape[1] > 1 else information
+    covariance = np.linalg.inv(information + np.eye(x.shape[2]) / (3 * scale[:, None] ** 2))
+    mean = (covariance @ information @ beta[..., None])[..., 0]
+    return {"static_mean": mean, "static_variance": np.einsum("add->ad", covariance).copy()}
 
 
 def declare_mean(p: Parameters) -> None:
@@ -41,8 +55,29 @@ def declare_mean(p: Parameters) -> None:
         centre = _shaped(p, "intercept", p.centre - explained)
         return centre + _shaped(p, "intercept", p.scale) * _raw(p, "intercept", 0, 0.5)
 
-    p.add("level", lambda: _shaped(p, "level", p["level_scale"]) * _raw(p, "level", 0, 1))
+    p.add("level", lambda: _level(p))
     p.add("intercept", intercept)
+
+
+def _level(p: Parameters) -> TensorVariable:
+    """A logistic prior, sampled in units of the width that the paths leave to the level.
+
+    A slow, large path can stand in for the level, which would otherwise make a funnel.
+    """
+    memory = 2.5 * p["length_scale"]
+    variance = p["static_variance"] + p["amplitude"] ** 2 * memory / (memory + p["date_count"])
+    centre, width = p["static_mean"] / p["level_scale"], pt.sqrt(variance) / p["level_scale"]
+    raw = pm.CustomDist(
+        "level" + RAW,
+        *(_shaped(p, "level", value) for value in (centre, width)),
+        dist=lambda centre, width, size: pm.Logistic.dist(pt.zeros_like(centre), size=size),
+        logp=lambda value, *_: pm.logp(pm.Logistic.dist(), value),
+        support_point=lambda rv, size, centre, width: centre,
+        default_transform=Rescaled(),
+        shape=p.shape("level"),
+        class_name="Level",
+    )
+    return _shaped(p, "level", p["level_scale"]) * raw
 
 
 def declare_paths(p: Parameters) -> None:
@@ -54,7 +89,7 @@ def declare_paths(p: Parameters) -> None:
 
     def length_scale() -> TensorVariable:
         raw = pm.Normal("length_scale" + RAW, shape=p.shape("length_scale"))
-        return SHORTEST + p["typical_length"] * pt.exp(raw)
+        return SHORTEST + 2 * pt.sqrt(p["date_count"]) * pt.exp(raw)
 
     for name in [name for name in ("amplitude", "white_noise") if name in p.shapes]:
         # A fixed size may be exactly zero.
@@ -97,29 +132,8 @@ def as_correlation(value: Any, name: str, size: int) -> np.ndarray:
 
 def declare_inflation(nu: TensorVariable, dates: int, dim: str) -> TensorVariable:
     """Each date's variance multiplier, given which t errors are normal."""
-    shape = {"shape": (dates,), "dims": dim, "default_transform": _Standardised()}
+    shape = {"shape": (dates,), "dims": dim, "default_transform": Standardised()}
     return pm.InverseGamma(INFLATION, nu / 2, nu / 2 - 1, **shape)
-
-
-class _Standardised(Transform):
-    """The log of an inverse gamma, less about its mean and over about its standard deviation.
-
-    Each date says little of its own multiplier, so unstandardised they would pin `nu` in place.
-    """
-
-    name = "standardised"
-    ndim_supp = 0
-
-    def forward(self, value: Any, *inputs: Any) -> TensorVariable:
-        alpha, beta = inputs[-2:]
-        return pt.log(value * (alpha - 0.5) / beta) * pt.sqrt(alpha - 0.5)
-
-    def backward(self, value: Any, *inputs: Any) -> TensorVariable:
-        alpha, beta = inputs[-2:]
-        return pt.exp(value / pt.sqrt(alpha - 0.5)) * beta / (alpha - 0.5)
-
-    def log_jac_det(self, value: Any, *inputs: Any) -> TensorVariable:
-        return pt.log(self.backward(value, *inputs)) - 0.5 * pt.log(inputs[-2] - 0.5)
 
 
 def _lkj_root(name: str, size: int, eta: Any) -> TensorVariable:

@@ -82,9 +82,8 @@ class GPBeta(GPModel):
         own = {"x": data["x"].iloc[: len(self.scored(data))]}
         own |= {"covariance": data["covariance"].iloc[self.lag :]} if "covariance" in data else {}
         own = {name: frame.iloc[:steps].reset_index(drop=True) for name, frame in own.items()}
-        given = {
-            name: _by_position(table) for name, table in self._tables(data, regressors).items()
-        }
+        given = tables.regressor_tables(regressors, tables.asset_names(data))
+        given = {name: _by_position(table) for name, table in given.items()}
         future = validation.matching_regressors(own, own | given, pd.RangeIndex(steps))
         regression = self.at(draws, 0, _roots(future))
         beta = conditional.prior_betas(regression, steps, rng)
@@ -167,12 +166,15 @@ class GPBeta(GPModel):
                 plausibility.require_same_units(before, after)
                 plausibility.require_plausible(pd.concat([before.iloc[-1:], after]))
         fitted = {name: frame for name, frame in data.items() if name != "y"}
-        given = self._tables(data, regressors)
+        given = tables.regressor_tables(regressors, tables.asset_names(data))
         return {"y": y} | validation.matching_regressors(fitted, given, y.index)
 
     def future(self, data: Data, index: pd.Index, **regressors: Any) -> Data:
         """The factors of the last `lag` future dates act beyond the horizon, and are not needed."""
-        given, needed = self._tables(data, regressors), index[: max(len(index) - self.lag, 0)]
+        given, needed = (
+            tables.regressor_tables(regressors, tables.asset_names(data)),
+            index[: max(len(index) - self.lag, 0)],
+        )
         x, fitted = given.pop("x", None), {k: v for k, v in data.items() if k == "covariance"}
         future = validation.matching_regressors(fitted, given, index)
         if x is None and not len(needed):
@@ -186,12 +188,6 @@ class GPBeta(GPModel):
         dims = list(self.shapes["level"]) or ["factor"]
         columns = pd.MultiIndex.from_product([names[dim] for dim in dims], names=dims)
         return columns if len(dims) > 1 else columns.get_level_values(0)
-
-    def _tables(self, data: Data, regressors: dict[str, Any]) -> dict[str, Any]:
-        readers = {"x": tables.factor_table, "covariance": tables.covariance_table}
-        given = {name: values for name, values in regressors.items() if values is not None}
-        assets = tables.asset_names(data)
-        return {k: readers[k](v, assets) if k in readers else v for k, v in given.items()}
 
     def _through(self, data: Data, later: Data | None) -> tuple[Rows, slice]:
         """The rows up to the end of `later`, and those of them that are asked about."""

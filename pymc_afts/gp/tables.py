@@ -20,14 +20,18 @@ def joined(y: Any, x: Any, covariance: Any) -> Data:
     """The inputs on the dates that they all have."""
     assets, whole = validation.as_frame(y, "y"), pd.DataFrame(y)
     _require_distinct(assets.columns, "y")
-    if x is None:
+    if x is None or np.isscalar(x):
         raise ValueError("x is needed: the factors whose betas move.")
     complete = whole.iloc[:, 0].where(whole.notna().all(axis=1))
-    data = validation.join_regressors(
-        complete if isinstance(y, pd.Series | pd.DataFrame) else complete.to_numpy(),
-        x=factor_table(x, assets.columns),
-        covariance=covariance_table(covariance, assets.columns),
-    )
+    given = {"x": x, "covariance": covariance}
+    regressors = regressor_tables(given, assets.columns)
+    for name, table in regressors.items():
+        if not isinstance(given[name], pd.Series | pd.DataFrame | Mapping):
+            if len(table) != len(whole):
+                raise ValueError(f"{name} has {len(table)} rows and no dates, but y has {len(y)}.")
+            regressors[name] = pd.DataFrame(table).set_axis(whole.index)
+    is_pandas = isinstance(y, pd.Series | pd.DataFrame)
+    data = validation.join_regressors(complete if is_pandas else complete.to_numpy(), **regressors)
     _require_distinct(data["x"].columns, "x")
     single = validation.as_series(y) if assets.shape[1] == 1 else assets
     return data | {"y": single.loc[data["y"].index].set_axis(data["y"].index)}
@@ -46,7 +50,15 @@ def later_assets(y: Any, fitted: pd.Series | pd.DataFrame) -> pd.Series | pd.Dat
     return frame[fitted.columns].set_axis(validation.as_later(first, fitted.index).index)
 
 
-def factor_table(x: Any, assets: pd.Index) -> Any:
+def regressor_tables(given: Mapping[str, Any], assets: pd.Index) -> dict[str, Any]:
+    """Whichever of ``x`` and ``covariance`` are given, each with a row for each date."""
+    readers = {"x": _factor_table, "covariance": _covariance_table}
+    return {
+        k: readers[k](v, assets) if k in readers else v for k, v in given.items() if v is not None
+    }
+
+
+def _factor_table(x: Any, assets: pd.Index) -> Any:
     """Common factors as they are; each asset's own in columns ordered by asset, then factor."""
     if isinstance(x, Mapping):
         x = pd.concat({name: pd.DataFrame(part) for name, part in x.items()}, axis=1, sort=True)
@@ -70,11 +82,9 @@ def factor_table(x: Any, assets: pd.Index) -> Any:
     return x[columns] if len(assets) > 1 else x[columns].droplevel(0, axis=1)
 
 
-def covariance_table(covariance: Any, assets: pd.Index) -> Any:
+def _covariance_table(covariance: Any, assets: pd.Index) -> Any:
     """One matrix a row, from matrices or from variances by date."""
     count = len(assets)
-    if covariance is None:
-        return None
     if isinstance(covariance, pd.DataFrame) and covariance.shape[1] == count > 1:
         if len(absent := assets.difference(covariance.columns)):
             raise ValueError(f"covariance lacks the assets {list(absent)}.")
@@ -89,9 +99,9 @@ def covariance_table(covariance: Any, assets: pd.Index) -> Any:
             f"covariance must hold {count} variances or a {count} x {count} matrix for each date, "
             f"but has shape {np.shape(covariance)}."
         )
-    values = values.reshape(len(values), -1)
-    is_labelled = isinstance(covariance, pd.Series | pd.DataFrame)
-    return pd.DataFrame(values, covariance.index) if is_labelled else values
+    dates = covariance.index if isinstance(covariance, pd.Series | pd.DataFrame) else None
+    columns = pd.MultiIndex.from_product(2 * [range(count)])
+    return pd.DataFrame(values.reshape(len(values), -1), dates, columns)
 
 
 def is_one_matrix(covariance: Any, assets: pd.Index) -> bool:

@@ -41,7 +41,8 @@ def as_frame(values: Any, what: str) -> pd.DataFrame:
 def as_regressors(values: Any, index: pd.Index, what: str) -> pd.DataFrame:
     """A row for each label of `index`: by label for dated pandas objects, else by position."""
     frame = _as_floats(values, what)
-    if frame.shape[1] > MAX_REGRESSORS:
+    # Columns with two levels are a grid over assets, which has its own limits.
+    if frame.shape[1] > MAX_REGRESSORS and frame.columns.nlevels == 1:
         raise ValueError(f"{what} has {frame.shape[1]} columns; the limit is {MAX_REGRESSORS}.")
     if is_dated(frame.index):
         require_same_calendar(frame.index, index, what)

@@ -23,9 +23,14 @@ def draws(idata: xr.DataTree, source: Source, random_seed: Any) -> xr.DataArray:
     """Whole paths from the posterior, with their labels."""
     spec, (_, paths) = _spec(source), _paths(idata, source, "smoothed", random_seed)
     coords = {"draw": range(len(paths)), "date": plain_dates(spec.scored(source.data))}
-    columns = spec.beta_columns(source.data)
-    coords |= {dim: columns.unique(dim) for dim in spec.shapes["level"]}
+    names = spec.beta_columns(source.data)
+    coords |= {dim: names.unique(dim) for dim in spec.shapes["level"]}
     return xr.DataArray(paths, {dim: np.asarray(labels) for dim, labels in coords.items()})
+
+
+def columns(source: Source) -> pd.Index | None:
+    """The labels of the paths, if the model has any."""
+    return source.spec.beta_columns(source.data) if isinstance(source.spec, GPBeta) else None
 
 
 def bands(

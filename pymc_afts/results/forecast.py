@@ -10,6 +10,7 @@ import pandas as pd
 from pymc_afts.components.errors import Errors
 from pymc_afts.components.mixture import Mixture
 from pymc_afts.numerics.batches import Arrays
+from pymc_afts.results.betas import bands
 from pymc_afts.results.laws import Laws, assets_of
 
 
@@ -34,6 +35,7 @@ class Forecast:
     shape: Arrays
     """The parameters of the error law on each path."""
     regimes: int = 0
+    beta_columns: pd.Index | None = None
 
     @property
     def paths(self) -> pd.DataFrame:
@@ -87,6 +89,12 @@ class Forecast:
             raise ValueError("This model has no regimes.")
         shares = (self.simulated["regime"][..., None] == np.arange(self.regimes)).mean(axis=0)
         return pd.DataFrame(shares, self.index).rename_axis(columns="regime")
+
+    def betas(self, prob: float = 0.9) -> pd.DataFrame:
+        """The mean and central interval of each beta."""
+        if "beta" not in self.simulated or self.beta_columns is None:
+            raise ValueError("This forecast has no betas.")
+        return bands(self.simulated["beta"], self.index, self.beta_columns, prob)
 
     def summary(self, level: float = 0.01, cumulative: bool = False) -> pd.DataFrame:
         """The mean, volatility, value at risk and expected shortfall at `level`."""
