@@ -1,9 +1,14 @@
 from . import datasets as datasets
+from . import plots as plots
+from .backtesting import backtest as backtest
+from .comparison import compare as compare
 from .fitting import Fit as Fit
 from .fitting import fit as fit
 from .fitting import load as load
 from .gp.factory import gp_beta as gp_beta
 from .inputs.returns import returns as returns
+from .many import Fits as Fits
+from .many import fit_many as fit_many
 from .models.at_parameters import log_likelihood as log_likelihood
 from .models.at_parameters import simulate as simulate
 from .models.regimes import lstar as lstar

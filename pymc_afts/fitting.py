@@ -16,18 +16,15 @@ import xarray as xr
 
 from pymc_afts.components.mixture import Mixture
 from pymc_afts.inference.posterior import attempts, available_cores, sample_prior
-from pymc_afts.inputs.dates import following_dates, is_dated
 from pymc_afts.inputs.validation import one_of, whole_number
 from pymc_afts.models.specification import Data, Draws, Source, fixed_values, origins
-from pymc_afts.numerics.batches import size, thin
+from pymc_afts.numerics.batches import size
 from pymc_afts.results import betas, checks, regimes, storage
 from pymc_afts.results import draws as posterior
 from pymc_afts.results.checks import Check, ConvergenceWarning, Finding
 from pymc_afts.results.forecast import Forecast
 from pymc_afts.results.laws import Laws, assets_of
 from pymc_afts.results.predictions import Predictions
-
-MAX_SIMULATED = 20_000_000
 
 
 def fit(
@@ -88,7 +85,7 @@ def fit_quietly(
     model = pm.modelcontext(None) if model is None else model
     if not isinstance(model, pm.Model):
         raise TypeError(f"Expected a pm.Model, such as afts.garch(y), not {type(model).__name__}.")
-    settings = checked_settings(method, **settings)
+    settings = _checked(method, **settings)
     cores = available_cores() if cores is None else whole_number(cores, "cores", 1, 4096)
     rng = np.random.default_rng(random_seed)
     with closing(attempts(model.root, method, cores, rng, progressbar, **settings)) as posteriors:
@@ -100,7 +97,14 @@ def fit_quietly(
     return result
 
 
-def checked_settings(method: str = "nuts", **settings: Any) -> dict[str, Any]:
+def take_settings(options: dict[str, Any]) -> dict[str, Any]:
+    """Remove the sampler's keywords from a factory's, and check them."""
+    names = options.keys() & {"method", "draws", "tune", "chains", "target_accept"}
+    settings = {name: options.pop(name) for name in sorted(names)}
+    return {"method": settings.get("method", "nuts")} | _checked(**settings)
+
+
+def _checked(method: str = "nuts", **settings: Any) -> dict[str, Any]:
     settings = {name: value for name, value in settings.items() if value is not None}
     if one_of(method, "method", ("nuts", "advi")) == "advi" and settings.keys() - {"draws"}:
         raise ValueError(f"ADVI does not use {min(settings.keys() - {'draws'})}=.")
@@ -163,6 +167,8 @@ class Fit:
                 idata["constant_data"].to_dataset() if "constant_data" in idata else xr.Dataset()
             )
             idata["constant_data"] = known.assign(fixed)
+        if not (len(found) == 1 and found[0].is_all_of(model.root)):
+            idata["posterior"].attrs["extended"] = 1
         return cls(idata, tuple(origin.source for origin in found))
 
     def __getitem__(self, name: str) -> Self:
@@ -179,6 +185,13 @@ class Fit:
                 f"This needs one series, but the fit has {names}. Pick with fit[name]."
             )
         return self.sources[0]
+
+    @property
+    def standalone(self) -> Source:
+        """The source, for a refit: it must be the whole of the model that was fitted."""
+        if self.idata["posterior"].attrs.get("extended"):
+            raise ValueError("This series was fitted in an extended model: rebuild and fit that.")
+        return self.source
 
     @property
     def y(self) -> pd.Series | pd.DataFrame:
@@ -232,6 +245,10 @@ class Fit:
         values = self.source.spec.volatility(self.source.data, self._path_draws())
         return posterior.band(values, self.dates, prob)
 
+    def fitted(self) -> Any:
+        """The mean of each date given earlier ones."""
+        return self._fitted.mean()
+
     def residuals(self) -> Any:
         """One-step prediction errors, in standard deviations."""
         return (self.y.loc[self.dates] - self._fitted.mean()) / self._fitted.volatility()
@@ -259,7 +276,7 @@ class Fit:
         return regimes.episodes(self.regime_probabilities(), regime)
 
     def durations(self, quantiles: Sequence[float] = (0.05, 0.5, 0.95)) -> pd.DataFrame:
-        """Quantiles of each regime's expected length, 1 / (1 - stay), whose mean can be infinite."""
+        """Quantiles of each regime's expected length, 1 / (1 - stay). It may have no mean."""
         return regimes.durations(self.draws, quantiles)
 
     def regime_means(self, quantiles: Sequence[float] = (0.05, 0.5, 0.95)) -> pd.DataFrame:
@@ -284,23 +301,7 @@ class Fit:
         self, horizon: int = 1, *, paths: int = 10_000, random_seed: Any = None, **regressors: Any
     ) -> Forecast:
         """Simulate the next `horizon` dates. A model with regressors needs their values, as x=."""
-        spec, data = self.source.spec, self.source.data
-        paths = whole_number(paths, "paths", 1, MAX_SIMULATED)
-        width = self.y.size // len(self.y)
-        horizon = whole_number(
-            horizon, f"With {paths:,} paths, horizon", 1, MAX_SIMULATED // (paths * width)
-        )
-        index = _target_dates(self.y.index, horizon, regressors)
-        future, draws = (
-            spec.future(data, index, **regressors),
-            thin(self.draws, min(paths, posterior.PATH_DRAWS)),
-        )
-        simulated = spec.forecast(
-            data, draws, future, horizon, paths, np.random.default_rng(random_seed)
-        )
-        shape = {name: np.resize(draws[name], paths) for name in spec.errors.shapes}
-        labels = getattr(spec, "regimes", 0), betas.columns(self.source)
-        return Forecast(self.y, index, simulated, spec.errors, shape, *labels)
+        return Forecast.of(self.source, self.draws, horizon, paths, random_seed, regressors)
 
     def predict(self, y_later: Any, *, check_data: bool = True, **regressors: Any) -> Predictions:
         """Predict each later date from all dates before it, without refitting."""
@@ -319,13 +320,7 @@ class Fit:
 
         `options` are the later regressors, and keywords of `fit`; by default, this fit's.
         """
-        spec, data = self.source.spec, self.source.data
-        if any(
-            name not in self.model.named_vars
-            for name in self.idata["posterior"].data_vars
-            if not name.endswith(("_raw", "_"))
-        ):
-            raise ValueError("This series was fitted inside a larger model: rebuild and fit that.")
+        spec, data = self.standalone.spec, self.source.data
         regressors = {name: options.pop(name) for name in data.keys() & options.keys()}
         later = spec.later(data, y_later, check_data, **regressors)
         longer = {name: pd.concat([data[name], later[name]]) for name in data}
@@ -343,11 +338,11 @@ class Fit:
         """Write one netCDF file, which `load` and ArviZ open. A failed save changes nothing."""
         storage.write(path, self.idata, self.sources)
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Any = None, units: str | None = None) -> Any:
         """The picture that suits the model: its volatility band, regimes or betas."""
         from pymc_afts import plots
 
-        return plots.overview(self, ax=ax)
+        return plots.overview(self, ax, units)
 
     @cached_property
     def _diagnostics(self) -> pd.DataFrame:
@@ -409,12 +404,3 @@ def _require_same_data(idata: xr.DataTree, origin: Any) -> None:
         own = source.data["y"].loc[source.spec.scored(source.data)].to_numpy()
         if not np.array_equal(own.ravel(), observed[name].to_numpy().ravel()):
             raise ValueError("idata was sampled on other data than this model's.")
-
-
-def _target_dates(index: pd.Index, horizon: int, regressors: dict[str, Any]) -> pd.Index:
-    """The dates of the future regressors if they have any, since those know the holidays."""
-    for values in regressors.values():
-        dates = getattr(values, "index", None)
-        if is_dated(dates) and dates.dtype == index.dtype and (dates > index[-1]).sum() >= horizon:
-            return dates[dates > index[-1]][:horizon]
-    return following_dates(index, horizon)

@@ -65,7 +65,7 @@ class Prior(Part):
         """Add the distribution, unrestricted, to the current model."""
         return getattr(pm, self.distribution)(name, **self.arguments, **options)
 
-    def entry(self, index: tuple[int, ...], shape: tuple[int, ...]) -> "Prior":
+    def entry(self, index: tuple, shape: tuple[int, ...]) -> "Prior":
         """The prior of one entry of an array of this shape."""
         spread = {k: pt.broadcast_to(v, shape)[index] for k, v in self.arguments.items() if v.ndim}
         return Prior(self.distribution, self.settings, **spread)

@@ -26,7 +26,8 @@ _ONE_BY_ONE = {
 def declare_coefficients(p: Parameters, differences: Mapping[str, str]) -> None:
     """Declare alpha, beta, their `differences` between regimes, and `persistence`."""
     p.shapes["persistence"] = p.shapes["omega"]
-    pairs = {base: differences.get(base) for base in ("alpha", "beta") if base in p.shapes}
+    bases: list[str] = [base for base in ("alpha", "beta") if base in p.shapes]
+    pairs = {base: differences.get(base) for base in bases}
     if not any(name in p.priors for pair in pairs.items() for name in pair):
         _share_out(p, pairs)
         return

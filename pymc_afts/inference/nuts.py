@@ -47,7 +47,10 @@ def runs(
         bar.reset(chains * (settings.tune + settings.draws))
         z, stats = _sample(target, starts, settings, chains, cores, rng, bar)
         yield target.points(z), stats, {"tuning_steps": settings.tune, "runs": run}
-        settings, before = _more_careful(settings, z, stats["diverging"].any(), given), settings
+        settings, before = (
+            _more_careful(settings, z, bool(stats["diverging"].any()), given),
+            settings,
+        )
         if settings.by_date:
             return
         if settings == before or "tune" in given or np.nanmax(array_stats.rhat(z, 0, 1)) > _APART:

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -40,7 +40,7 @@ def attempts(
     progressbar: bool,
     chains: int = 4,
     **given: Any,
-) -> Iterator[xr.DataTree]:
+) -> Generator[xr.DataTree, None, None]:
     """A posterior and then, for a caller who is not satisfied, more careful ones."""
     found = origins(model)
     if not model.free_RVs:
@@ -49,7 +49,7 @@ def attempts(
     spec = next((origin.source.spec for origin in found if origin.is_all_of(model)), None)
     if spec and spec.sampled() != spec:
         spec = spec.sampled()
-        model = spec.build(found[0].source.data, nested=False)
+        model = spec.build(found[0].source.data, found[0].source.name, nested=False)
     settings = replace(spec.sampling if spec else _cautious(found), **given)
     if "target_accept" in given:
         settings = replace(settings, step_size=None)

@@ -30,24 +30,24 @@ def require_plausible(y: pd.Series) -> None:
     _no_filled_days(y)
 
 
+def looks_like_prices(y: pd.Series) -> bool:
+    """Whether each value is close to the last, as levels are and returns are not."""
+    centred = y.to_numpy() - y.mean()
+    return bool(centred[1:] @ centred[:-1] > (0.6 if y.min() > 0 else 0.95) * (centred @ centred))
+
+
 def require_returns(y: pd.Series) -> None:
     """Refuse prices, and gross returns 1 + r."""
-    values = y.to_numpy()
-    centred = values - values.mean()
-    memory = centred[1:] @ centred[:-1] / (centred @ centred)
-    positive = values.min() > 0
-    if memory > (0.6 if positive else 0.95):
+    if looks_like_prices(y):
         _refuse("y looks like prices, not returns. Convert it with afts.returns(prices).")
-    if positive and any(abs(np.median(values) / one - 1) < 0.05 for one in (1, 100)):
+    if y.min() > 0 and any(abs(y.median() / one - 1) < 0.05 for one in (1, 100)):
         _refuse("y looks like gross returns 1 + r. Subtract 1, or use afts.returns(prices).")
 
 
 def require_same_units(y: pd.Series, later: pd.Series) -> None:
     before, after = (np.abs(part[part != 0].to_numpy()) for part in (y[-250:], later[:20]))
     if len(after) >= 5 and not 1 / 30 < (ratio := np.median(after) / np.median(before)) < 30:
-        _refuse(
-            f"y_later is {ratio:.3g} times the size of the fitted data: are the units the same?"
-        )
+        _refuse(f"y_later is {ratio:.3g} times the size of the fitted data. Are the units alike?")
 
 
 def require_no_spike(prices: pd.Series) -> None:

@@ -62,11 +62,8 @@ def join_regressors(y: Any, **regressors: Any) -> dict[str, Any]:
         if values is None:
             continue
         frame = frames[what] = _as_floats(values, what)
-        if (
-            is_dated(frame.index)
-            or _is_pandas(values)
-            and _is_pandas(y)
-            and not is_dated(series.index)
+        if is_dated(frame.index) or (
+            _is_pandas(values) and _is_pandas(y) and not is_dated(series.index)
         ):
             require_same_calendar(frame.index, series.index, what)
         elif len(frame) == len(y):

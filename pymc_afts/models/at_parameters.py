@@ -9,7 +9,7 @@ import pymc as pm
 
 from pymc_afts.inputs.dates import name_dates
 from pymc_afts.inputs.validation import MAX_DATES, whole_number
-from pymc_afts.models.specification import Draws, Source, fixed_values, origins
+from pymc_afts.models.specification import Draws, Source, fixed_values, only_origin
 
 
 def log_likelihood(model: pm.Model, params: Mapping[str, Any]) -> pd.Series:
@@ -78,10 +78,8 @@ def simulate(
 
 
 def _one_draw(model: pm.Model, params: Mapping[str, Any]) -> tuple[Source, Draws]:
-    found = origins(model)
-    if len(found) != 1:
-        raise ValueError(f"This needs the model of one factory call, but it holds {len(found)}.")
-    source = found[0].source
+    origin = only_origin(model)
+    source = origin.source
     given = {name.removeprefix(source.named("")): value for name, value in params.items()}
     reported = {name.removeprefix(source.named("")) for name in model.named_vars}
     if unknown := given.keys() - source.spec.shapes.keys() - reported:
@@ -89,7 +87,7 @@ def _one_draw(model: pm.Model, params: Mapping[str, Any]) -> tuple[Source, Draws
             f"{source.spec.title} has no parameter {min(unknown)!r}. "
             f"It takes {', '.join(source.spec.shapes)}."
         )
-    values = source.spec.as_values(fixed_values(model, found[0]) | given)
+    values = source.spec.as_values(fixed_values(model, origin) | given)
     return source, {name: value[None] for name, value in values.items()}
 
 

@@ -1,4 +1,4 @@
-"""One series as a filter: start, predict, update. Every use of a model is built from these three."""
+"""One series as a filter: start, predict, update. Every use of a model builds on these three."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -206,7 +206,7 @@ def setar(
         if "threshold" in priors:
             raise ValueError("Give threshold as an argument or in priors, not both.")
         priors["threshold"] = threshold
-    given = priors.get("threshold")
+    given: Any = priors.get("threshold")
     is_inferred = given is None or isinstance(given, Prior)
     if not is_inferred and not (np.diff(np.ravel(np.array(given, dtype=float))) > 0).all():
         raise ValueError(f"The thresholds must rise, unlike {given}.")

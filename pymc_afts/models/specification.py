@@ -166,7 +166,7 @@ class Specification(Part):
                 k: v for k, v in parameters.items() if model.name_for(k) not in model.named_vars
             },
             inputs={v.name: v.get_value() for v in model.data_vars[earlier:]},
-            variables=_variables(model) if model.parent is None and not name else (),
+            variables=_variables(model) if model.parent is None else (),
         )
         return model
 
@@ -218,6 +218,17 @@ def origins(model: pm.Model) -> list[Origin]:
                 )
             found.append(origin)
     return found
+
+
+def only_origin(model: pm.Model) -> Origin:
+    found = origins(model)
+    if len(found) != 1:
+        raise ValueError(f"This needs the model of one factory call, but it holds {len(found)}.")
+    return found[0]
+
+
+def rows_of(data: Data, start: int, stop: int) -> Data:
+    return {name: values.iloc[start:stop] for name, values in data.items()}
 
 
 def fixed_values(model: pm.Model, origin: Origin) -> dict[str, np.ndarray]:

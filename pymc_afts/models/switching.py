@@ -152,7 +152,7 @@ class MarkovSwitching(Univariate):
         return middle + self._spread("variance", name)
 
     def _spread(self, quantity: str, name: str) -> Any:
-        """The regimes' distances from their middle: rising and apart if this quantity orders them."""
+        """The regimes' offsets from their middle: rising and apart if `quantity` orders them."""
         k = self.regimes
         if name not in self.switching:
             return 0.0
@@ -166,7 +166,7 @@ class MarkovSwitching(Univariate):
     def _add(
         self, p: Parameters, name: str, quantity: str, default: Any, lower: float = -np.inf
     ) -> None:
-        """As `p.add`, but a user's prior on the ordering quantity is restricted to rising values."""
+        """As `p.add`, but a user's prior on the ordering quantity is held to rising values."""
         prior = p.priors.get(name)
         if self.order_by != quantity or not isinstance(prior, Prior):
             p.add(name, default, lower)

@@ -168,6 +168,14 @@ class Univariate(Process, Specification):
             class_name=type(self.variance).__name__,
         )
 
+    def news_impact(self, shock: TensorVariable, known: Arrays, p: Tensors) -> TensorVariable:
+        """The volatility that follows `shock`, when all earlier dates were typical."""
+        typical = pt.constant(known["y_scale"] ** 2)
+        state = self.variance.update(self.variance.start(typical, p), shock, typical, p)
+        return pt.sqrt(
+            self.variance.predict(state, {"variance_x": known.get("variance_x_mean")}, p)
+        )
+
     # The same steps on posterior draws.
 
     def rows(self, data: Data, skip: int = 0) -> Arrays:

@@ -62,7 +62,7 @@ def recur_draws(
     last, outputs = recur(step, *types)
     loop = next(iter((last | outputs).values())).owner.op.kernel()
     # One memory layout, so that Numba compiles one version.
-    arrays = [np.require(a, float, "CW") for group in groups for a in group.values()]
+    arrays = [np.require(a, float, ["C", "W"]) for group in groups for a in group.values()]
     arguments = [a[0, ...] for a in arrays]
     changing = [(position, a) for position, a in enumerate(arrays) if len(a) > 1]
     for draw in range(max(map(len, arrays))):

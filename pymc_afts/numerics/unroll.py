@@ -47,7 +47,7 @@ _SCALAR: dict[type, Callable[..., Scalar]] = {
     ps.Identity: lambda x: x,
     ps.Cast: lambda x: x,
 }
-_NAMED = (ps.Reciprocal, ps.Pow, ps.Sqrt, ps.Exp, ps.Log, ps.Log1p, ps.Abs, ps.Switch)
+_NAMED: tuple = (ps.Reciprocal, ps.Pow, ps.Sqrt, ps.Exp, ps.Log, ps.Log1p, ps.Abs, ps.Switch)
 _NAMED += (ps.LT, ps.LE, ps.GT, ps.GE, ps.EQ, ps.NEQ, ps.Maximum, ps.Minimum, ps.GammaLn)
 _SCALAR |= {kind: partial(term, kind.__name__.lower()) for kind in _NAMED}
 

@@ -9,9 +9,15 @@ import pandas as pd
 
 from pymc_afts.components.errors import Errors
 from pymc_afts.components.mixture import Mixture
-from pymc_afts.numerics.batches import Arrays
-from pymc_afts.results.betas import bands
+from pymc_afts.inputs.dates import following_dates, is_dated
+from pymc_afts.inputs.validation import whole_number
+from pymc_afts.models.specification import Draws, Source
+from pymc_afts.numerics.batches import Arrays, thin
+from pymc_afts.results import betas
+from pymc_afts.results.draws import PATH_DRAWS
 from pymc_afts.results.laws import Laws, assets_of
+
+_MOST_VALUES = 20_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +42,21 @@ class Forecast:
     """The parameters of the error law on each path."""
     regimes: int = 0
     beta_columns: pd.Index | None = None
+
+    @classmethod
+    def of(
+        cls, source: Source, draws: Draws, horizon: int, paths: int, seed: Any, regressors: dict
+    ) -> Self:
+        spec, data, y = source.spec, source.data, source.data["y"]
+        paths = whole_number(paths, "paths", 1, _MOST_VALUES)
+        longest = _MOST_VALUES // (paths * y.size // len(y))
+        horizon = whole_number(horizon, f"With {paths:,} paths, horizon", 1, longest)
+        index = _target_dates(y.index, horizon, regressors)
+        future, draws = spec.future(data, index, **regressors), thin(draws, min(paths, PATH_DRAWS))
+        simulated = spec.forecast(data, draws, future, horizon, paths, np.random.default_rng(seed))
+        shape = {name: np.resize(draws[name], paths) for name in spec.errors.shapes}
+        labels = getattr(spec, "regimes", 0), betas.columns(source)
+        return cls(y, index, simulated, spec.errors, shape, *labels)
 
     @property
     def paths(self) -> pd.DataFrame:
@@ -94,24 +115,17 @@ class Forecast:
         """The mean and central interval of each beta."""
         if "beta" not in self.simulated or self.beta_columns is None:
             raise ValueError("This forecast has no betas.")
-        return bands(self.simulated["beta"], self.index, self.beta_columns, prob)
+        return betas.bands(self.simulated["beta"], self.index, self.beta_columns, prob)
 
     def summary(self, level: float = 0.01, cumulative: bool = False) -> pd.DataFrame:
         """The mean, volatility, value at risk and expected shortfall at `level`."""
-        laws = self._laws(cumulative)
-        columns = {
-            "mean": laws.mean(),
-            "volatility": laws.volatility(),
-            "value_at_risk": laws.value_at_risk(level),
-            "expected_shortfall": laws.expected_shortfall(level),
-        }
-        return pd.concat(columns, axis=1)
+        return pd.concat(self._laws(cumulative).table(level), axis=1)
 
-    def plot(self, cumulative: bool = False, ax: Any = None) -> Any:
+    def plot(self, cumulative: bool = False, ax: Any = None, units: str | None = None) -> Any:
         """A fan chart."""
         from pymc_afts import plots
 
-        return plots.fan(self, cumulative, ax=ax)
+        return plots.fan(self, cumulative, ax, units)
 
     def _laws(self, cumulative: bool) -> Laws:
         y, loc, scale = (np.atleast_3d(self.simulated[k]).T for k in ("y", "mean", "volatility"))
@@ -142,3 +156,12 @@ def _in_asset_order(weights: Any, assets: pd.Index | None) -> np.ndarray:
     if weights.shape != assets.shape or not np.isfinite(weights).all() or not weights.any():
         raise ValueError(f"weights must be {len(assets)} numbers, one for each of {list(assets)}.")
     return weights
+
+
+def _target_dates(index: pd.Index, horizon: int, regressors: dict[str, Any]) -> pd.Index:
+    """The dates of the future regressors if they have any, since those know the holidays."""
+    for values in regressors.values():
+        dates: Any = getattr(values, "index", None)
+        if is_dated(dates) and dates.dtype == index.dtype and (dates > index[-1]).sum() >= horizon:
+            return dates[dates > index[-1]][:horizon]
+    return following_dates(index, horizon)

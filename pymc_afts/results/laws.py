@@ -47,8 +47,13 @@ class Laws:
         return self.map("value_at_risk", lambda law: -law.quantile(level))
 
     def expected_shortfall(self, level: float) -> Any:
-        tail_probability(level)
-        return self.map("expected_shortfall", lambda law: -law.tail_mean(law.quantile(level)))
+        return self.table(level)["expected_shortfall"]
+
+    def table(self, level: float) -> dict[str, Any]:
+        risk = self.value_at_risk(level)
+        shortfall = self.map("expected_shortfall", lambda law, loss: -law.tail_mean(-loss), risk)
+        moments = {"mean": self.mean(), "volatility": self.volatility()}
+        return moments | {"value_at_risk": risk, "expected_shortfall": shortfall}
 
 
 def assets_of(y: pd.Series | pd.DataFrame) -> pd.Index | None:

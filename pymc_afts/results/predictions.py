@@ -101,17 +101,28 @@ class Predictions:
         return self.pit < tail_probability(level)
 
     def summary(self, level: float = 0.01, es_level: float = 0.025) -> pd.DataFrame:
-        """Scores, and tests of the VaR at `level` and the ES at `es_level`. Small p-values reject."""
+        """Scores, and the p-values of tests of the VaR at `level` and the ES at `es_level`."""
         levels = tail_probability(level), tail_probability(es_level)
         names = ["value"] if self.laws.assets is None else self.laws.assets
         columns = [self._statistics(position, *levels) for position in range(len(names))]
         return pd.DataFrame(columns, names, dtype=object).T
 
-    def plot(self, level: float = 0.01, ax: Any = None) -> Any:
+    def to_frame(self, level: float = 0.01) -> pd.DataFrame:
+        """Each date's value beside its prediction, with the VaR and ES at `level`."""
+        columns = {"y": self.y, "pit": self.pit, **self.laws.table(level)}
+        table = pd.concat(columns, axis=1)
+        table["log_score"] = self.log_score
+        return table
+
+    def text(self, level: float = 0.01) -> str:
+        """The summary, ready to print."""
+        return self._readable(level).to_string()
+
+    def plot(self, level: float = 0.01, ax: Any = None, units: str | None = None) -> Any:
         """The value at risk with its breaches."""
         from pymc_afts import plots
 
-        return plots.value_at_risk(self, level, ax=ax)
+        return plots.value_at_risk(self, level, ax, units)
 
     def _statistics(self, position: int, level: float, es_level: float) -> dict[str, Any]:
         def column(values: Any) -> np.ndarray:
@@ -137,8 +148,11 @@ class Predictions:
             row[f"hedge_effectiveness_{kind}"] = 1 - column(hedged).var() / column(self.y).var()
         return row
 
+    def _readable(self, level: float = 0.01) -> pd.DataFrame:
+        return self.summary(level).map(lambda v: f"{v:.4g}" if isinstance(v, float) else v)
+
     def __repr__(self) -> str:
-        return self.summary().to_string(float_format="{:.4g}".format)
+        return self.text()
 
     def _repr_html_(self) -> str:
-        return self.summary().to_html(float_format="{:.4g}".format, border=0)
+        return self._readable().to_html(border=0)

@@ -4,10 +4,14 @@ import numpy as np
 from scipy import special, stats
 
 
+def autocorrelations(values: np.ndarray, lags: int) -> np.ndarray:
+    centred = values - values.mean()
+    return np.array([centred[k:] @ centred[:-k] for k in range(1, lags + 1)]) / (centred @ centred)
+
+
 def ljung_box(residuals: np.ndarray, lags: int, fitted: int = 0) -> float:
     """Against autocorrelation, in the residuals of `fitted` ARMA coefficients."""
-    centred, n, k = residuals - residuals.mean(), len(residuals), np.arange(1, lags + 1)
-    acf = np.array([centred[i:] @ centred[:-i] for i in k]) / (centred @ centred)
+    acf, n, k = autocorrelations(residuals, lags), len(residuals), np.arange(1, lags + 1)
     return float(stats.chi2.sf(n * (n + 2) * (acf**2 / (n - k)).sum(), max(lags - fitted, 1)))
 
 

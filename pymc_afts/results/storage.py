@@ -1,7 +1,6 @@
 """A fit as one netCDF file: ArviZ's groups, the data, and the specification as JSON."""
 
 import json
-import uuid
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_afts.files import replacing
 from pymc_afts.inputs.dates import plain_dates
 from pymc_afts.models.specification import Source
 from pymc_afts.parts import decode, encode
@@ -22,7 +22,6 @@ _VERSION, _SOURCES, _CHECKSUM, _DATA = (
 
 
 def write(path: str | Path, idata: xr.DataTree, sources: tuple[Source, ...]) -> None:
-    """Write beside the target and then rename, so that a failure leaves the old file whole."""
     groups = {
         name: group.to_dataset()
         for name, group in idata.children.items()
@@ -33,17 +32,8 @@ def write(path: str | Path, idata: xr.DataTree, sources: tuple[Source, ...]) -> 
     tree.attrs = idata.attrs | {_VERSION: FORMAT_VERSION, _SOURCES: description}
     tree.attrs[_CHECKSUM] = checksum(description, groups[_DATA], groups["posterior"])
     encoding = {f"/{k}": _checked(group) for k, group in groups.items()}
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {target.parent} to save in.")
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
+    with replacing(path) as partial:
         tree.to_netcdf(partial, engine="h5netcdf", encoding=encoding)
-        if target.is_file():
-            partial.chmod(target.stat().st_mode)
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def read(path: str | Path) -> tuple[xr.DataTree, tuple[Source, ...]]:
@@ -76,7 +66,8 @@ def read(path: str | Path) -> tuple[xr.DataTree, tuple[Source, ...]]:
 
 def describe(sources: tuple[Source, ...]) -> tuple[xr.Dataset, str]:
     """The sources' numbers, and all else about them as JSON."""
-    arrays, items = {}, []
+    arrays: dict[str, Any] = {}
+    items = []
     for i, source in enumerate(sources):
         labels = {}
         for name, values in source.data.items():

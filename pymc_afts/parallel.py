@@ -1,0 +1,75 @@
+"""Run independent fits: in this process, on local workers, or on the user's executor."""
+
+import signal
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import Executor, as_completed
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+from tqdm import tqdm
+
+from pymc_afts.inference.posterior import available_cores
+from pymc_afts.inputs.validation import whole_number
+
+# A worker takes seconds to start, in which this process fits about this many short series.
+_FEW = 24
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+type Tasks = Mapping[Any, Callable[..., Any]]
+
+
+def run_all(tasks: Tasks, executor: Any, cores: int | None, progressbar: bool) -> Generator:
+    """Each task's key and its result or exception, as they finish. A task takes `cores=`."""
+    if executor is not None and cores is not None:
+        raise ValueError("An executor has its own number of workers: leave out cores=.")
+    cores = available_cores() if cores is None else whole_number(cores, "cores", 1, 4096)
+    if executor is not None:
+        results = _submit(tasks, _as_executor(executor))
+    elif cores == 1 or len(tasks) < _FEW:
+        results = ((key, _outcome(partial(task, cores=cores))) for key, task in tasks.items())
+    else:
+        results = _on_local_workers(tasks, min(cores, len(tasks)))
+    with closing(results):
+        yield from tqdm(results, "Fitting", len(tasks), leave=False, disable=not progressbar)
+
+
+def _as_executor(executor: Any) -> Executor:
+    if hasattr(executor, "get_executor"):
+        return executor.get_executor(pure=False)
+    if not isinstance(executor, Executor):
+        raise TypeError("executor must be a concurrent.futures.Executor or a Dask client.")
+    return executor
+
+
+def _on_local_workers(tasks: Tasks, workers: int) -> Generator:
+    # Unlike the standard pool, loky needs no `if __name__` guard, and takes notebook functions.
+    from loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(workers, env=_ONE_THREAD, initializer=_leave_interrupts_to_parent)
+    try:
+        yield from _submit(tasks, pool)
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _leave_interrupts_to_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _submit(tasks: Tasks, executor: Executor) -> Generator:
+    futures = {executor.submit(task, cores=1): key for key, task in tasks.items()}
+    try:
+        for future in as_completed(futures):
+            yield futures.pop(future), _outcome(future.result)
+    except BaseException:
+        for future in futures:
+            future.cancel()
+        raise
+
+
+def _outcome(call: Callable[[], Any]) -> Any:
+    try:
+        return call()
+    except Exception as error:
+        return error
