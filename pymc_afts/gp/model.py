@@ -60,9 +60,10 @@ class GPModel(Specification):
 
     @property
     def sampling(self) -> Sampling:
-        if self.collapse and "nu" not in self.shapes:
-            return Sampling(target_accept=0.9, tune=300)
-        return Sampling(tune=500, by_date=True)
+        if "nu" in self.shapes or not self.collapse:
+            return Sampling(tune=500, by_date=True)
+        # Small steps suit an amplitude near zero, but double the time of the largest models.
+        return Sampling(target_accept=0.9 if self.assets * self.factors < 20 else 0.8, tune=300)
 
     @property
     def correlated_paths(self) -> bool:

@@ -97,6 +97,13 @@ class Regression:
     def error_covariance(self) -> Any:
         return self.root @ self.root.mT
 
+    @property
+    def _inverse_root(self) -> Any:
+        if namespace(self.root) is np:
+            return np.linalg.inv(self.root)
+        # PyTensor would turn products with `inv` into solves, which are slower for small matrices.
+        return pt.linalg.solve_triangular(self.root, np.eye(self.assets), lower=True, b_ndim=2)
+
     def mean(self, x: Any, beta: Any) -> Any:
         """Return E(y | beta), (T, A)."""
         return self.intercept + (x * beta).sum(axis=-1)
@@ -155,10 +162,10 @@ class Regression:
         if self.diagonal:
             design, y = x / scales[..., None], residual / scales
         elif self.root.ndim == 2:
-            inverse = xp.linalg.inv(self.root).T
+            inverse = self._inverse_root.T
             design, y = xp.tensordot(x, inverse, (1, 0)).mT, residual @ inverse
         else:
-            inverse = xp.linalg.inv(self.root)
+            inverse = self._inverse_root
             design, y = inverse @ x, (inverse * residual[:, None]).sum(axis=-1)
         log_jacobian = -xp.log(scales).sum(axis=-1)
         return Split(system, x, design, np.ones((1, 1, 1)), y[None], np.eye(1), log_jacobian)
