@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import Tensors
+from pymc_afts.components.parameters import RAW, Tensors
 from pymc_afts.gp.op import PathsFromShocks
 from pymc_afts.gp.regression import Paths, Regression
 from pymc_afts.gp.solver import JITTER
@@ -46,7 +46,9 @@ def latent_beta(regression: Regression, dates: int) -> TensorVariable:
     inputs = pm.Data("gp_inputs", np.argwhere(np.ones((dates, paths.factors))).astype(float))
     covariance = PathCovariance(paths)
     jitter = JITTER * covariance.diag(inputs) + 1e-150
-    deviation = pm.gp.Latent(cov_func=covariance).prior("deviation", inputs, rows, jitter=jitter)
+    deviation = pm.gp.Latent(cov_func=covariance).prior(
+        "deviation" + RAW, inputs, rows, jitter=jitter
+    )
     return regression.level + deviation.reshape((rows, -1, paths.factors)).swapaxes(0, 1)
 
 

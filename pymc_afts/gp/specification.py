@@ -30,6 +30,15 @@ class GPBeta(GPModel):
 
     latent_names = ("beta", INFLATION)
 
+    @property
+    def advice(self) -> dict[str, str]:
+        scaled = "Pass variances by date as covariance=, such as those of a GARCH fit."
+        return {
+            "Ljung-Box": "Add lags of y or of the factors to x.",
+            "ARCH-LM": scaled,
+            "PIT": scaled if "nu" in self.shapes else 'Try dist="t".',
+        }
+
     def at(self, draws: Draws, draw: int, root: np.ndarray | None) -> Regression:
         """The regression at one draw. ``root`` is the supplied one, if any."""
         v = {name: draws[name][draw, ...] for name in self.shapes}

@@ -10,6 +10,7 @@ from pymc_afts.gp.specification import GPBeta
 from pymc_afts.inputs.dates import plain_dates
 from pymc_afts.inputs.validation import one_of
 from pymc_afts.models.specification import Source
+from pymc_afts.numerics.batches import size, take
 from pymc_afts.results import draws as posterior
 
 
@@ -54,6 +55,9 @@ def _paths(idata: xr.DataTree, source: Source, kind: str, seed: Any) -> tuple[np
         if source.named(name) in group:
             array = group[source.named(name)].transpose("chain", "draw", ...).to_numpy()
             values[name] = array.reshape(-1, *array.shape[2:])
+    # A band needs many paths, even from few draws or from fixed parameters.
+    if size(values) < posterior.PATH_DRAWS // 2:
+        values = take(values, np.arange(posterior.PATH_DRAWS) % size(values))
     values = posterior.affordable(values, len(source.data["y"]) * values["level"][0].size)
     is_smoothed = one_of(kind, "kind", ("smoothed", "predicted")) == "smoothed"
     return (spec.smoothed_betas if is_smoothed else spec.predicted_betas)(source.data, values, rng)

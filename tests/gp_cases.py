@@ -1,0 +1,47 @@
+"""Data, parameters and a dense oracle for the tests of `gp_beta`."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import pymc_afts as afts
+
+DATES = pd.bdate_range("2020", periods=400)
+ONE = {"intercept": 0.1, "level": 1.0, "amplitude": 0.5, "length_scale": 30.0, "sigma": 0.5}
+MANY = {
+    "intercept": [0.1, 0.0, -0.1],
+    "level": [[1.0, 0.0], [0.5, 0.5], [1.5, -0.5]],
+    "amplitude": [0.5, 0.3],
+    "length_scale": [8.0, 15.0],
+    "path_correlation": 0.7,
+    "sigma": [0.3, 0.4, 0.5],
+    "correlation": [[1, 0.5, 0], [0.5, 1, -0.4], [0, -0.4, 1]],
+}
+QUIET = {"cores": 1, "random_seed": 1, "progressbar": False}
+INTERPRETED = {"mode": "FAST_COMPILE"}
+
+
+def noise(*columns, seed=0):
+    values = np.random.default_rng(seed).normal(size=(len(DATES), len(columns)))
+    return pd.DataFrame(values, DATES, list(columns))
+
+
+X, ASSETS = noise("market", "value"), noise("a", "b", "c", seed=1)
+MARKET, ASSET = X["market"], ASSETS["a"]
+OWN = {"market": noise("a", "b", "c", seed=2), "value": noise("a", "b", "c", seed=3)}
+
+
+def simulated(y, x, params, **options):
+    return afts.simulate(afts.gp_beta(y, x, **options), params, random_seed=1).set_axis(DATES)
+
+
+def matern32(dates, params):
+    u = 3**0.5 * abs(np.subtract.outer(range(dates), range(dates))) / params["length_scale"]
+    return params["amplitude"] ** 2 * (1 + u) * np.exp(-u)
+
+
+def dense_law(x, params, variances=None):
+    x = np.asarray(x)
+    errors = np.eye(len(x)) * (params["sigma"] ** 2 if variances is None else variances)
+    covariance = np.outer(x, x) * matern32(len(x), params) + errors
+    return stats.multivariate_normal(params["intercept"] + params["level"] * x, covariance)
