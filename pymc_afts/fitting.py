@@ -224,7 +224,11 @@ class Fit:
     def summary(self, prob: float = 0.9) -> pd.DataFrame:
         """Each parameter's mean, sd and central interval and, for NUTS, its ESS and R-hat."""
         table = posterior.estimates(self.idata["posterior"], prob)
-        table = table.join(self._diagnostics) if self.method == "nuts" else table
+        if self.method == "nuts":
+            table = table.join(self._diagnostics)
+            table.insert(
+                5, "ess_tail", posterior.diagnostics(self.idata["posterior"], ["ess_tail"])
+            )
         return table.rename_axis(columns="approximate (ADVI)" if self.approximate else None)
 
     def check(self) -> Check:
@@ -346,7 +350,7 @@ class Fit:
 
     @cached_property
     def _diagnostics(self) -> pd.DataFrame:
-        return posterior.diagnostics(self.idata["posterior"])
+        return posterior.diagnostics(self.idata["posterior"], ["ess_bulk", "r_hat"])
 
     @cached_property
     def _fitted(self) -> Laws:
@@ -369,7 +373,7 @@ class Fit:
         for i, asset in enumerate(residuals):
             label = " ".join([name, str(asset) * (residuals.shape[1] > 1)]).strip()
             columns = residuals.iloc[:, i].to_numpy(), pit.iloc[:, i].to_numpy()
-            yield from checks.of_residuals(*columns, fitted, label and f" ({label})")
+            yield from checks.of_residuals(*columns, fitted, label and f" ({label})", spec.advice)
         if size(self.draws) > 99:
             prior = posterior.scalars(self.prior(random_seed=0))
             yield from checks.of_priors(prior, posterior.scalars(self.idata["posterior"]))

@@ -120,7 +120,8 @@ class Compiled:
     @cached_property
     def _constrain(self) -> Any:
         x, points = pt.vector(shape=(self.size,)), pt.matrix(shape=(None, self.size))
-        values = vectorize_graph(self._on_inputs(self._values, x), {x: points})
+        # Simplified first, or each Deterministic's wrapper would become a Python loop.
+        values = vectorize_graph(rewrite_graph(self._on_inputs(self._values, x)), {x: points})
         return _interpreted([points, *self._data], values)
 
     def _on_inputs(self, outputs: Sequence[Variable], x: Variable | None = None) -> list[Variable]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import nutpie
+import pyarrow
 from arviz_stats.base import array_stats
 from numba import types
 from nutpie.compile_pymc import CompiledPyMCModel
@@ -18,6 +19,8 @@ from pymc_afts.models.specification import Sampling
 from pymc_afts.numerics.generated import callback
 
 _APART = 1.5  # The R-hat of chains in separate modes, which another run would only hide.
+_STATISTICS = {name: name for name in ("diverging", "energy", "n_steps", "step_size")}
+_STATISTICS |= {"lp": "logp", "tree_depth": "depth", "acceptance_rate": "mean_tree_accept"}
 _COPY = """
 def callback(size, expanded, source, destination, table):
     for i in range(size):
@@ -97,10 +100,10 @@ def _sample(
         target_accept=settings.target_accept,
         adaptation="low_rank" if settings.low_rank else "diag",
         step_size_adapt_method=str(settings.step_size or "dual_average"),
-        save_warmup=False,
         progress_bar=False,
         progress_callback=lambda states: bar.update(sum(s.finished_draws for s in states) - bar.n),
         blocking=False,
+        return_raw_trace=True,
     )
     try:
         trace = running.wait()
@@ -108,9 +111,14 @@ def _sample(
         # Left to itself, nutpie would answer Ctrl-C with half a posterior.
         running.cancel()
         raise
-    stats = trace["sample_stats"].data_vars
-    by_draw = {name: v.to_numpy() for name, v in stats.items() if v.ndim == 2 and v.dtype != object}
-    return trace["posterior"]["z"].to_numpy(), by_draw
+    draws, stats = trace.get_arrow_trace()
+
+    def kept(batches: list, name: str) -> np.ndarray:
+        columns = [pyarrow.array(batch.column(name))[settings.tune :] for batch in batches]
+        return np.array([(c.flatten() if name == "z" else c).to_numpy(False) for c in columns])
+
+    z = kept(draws, "z").reshape(chains, settings.draws, target.size)
+    return z, {name: kept(stats, column) for name, column in _STATISTICS.items()}
 
 
 def _as_nutpie_model(target: Target, first_point: Callable[[int], np.ndarray]) -> CompiledPyMCModel:

@@ -43,14 +43,14 @@ def attempts(
 ) -> Generator[xr.DataTree, None, None]:
     """A posterior and then, for a caller who is not satisfied, more careful ones."""
     found = origins(model)
-    if not model.free_RVs:
-        yield _labelled(model, (1, 1), {}, {}, {"method": "fixed"})
-        return
     spec = next((origin.source.spec for origin in found if origin.is_all_of(model)), None)
     if spec and spec.sampled() != spec:
         spec = spec.sampled()
         model = spec.build(found[0].source.data, found[0].source.name, nested=False)
-    settings = replace(spec.sampling if spec else _cautious(found), **given)
+    if not model.free_RVs:
+        yield _labelled(model, (1, 1), {}, {}, {"method": "fixed"})
+        return
+    settings = replace(spec.sampling if spec else _cautious(model, found), **given)
     if "target_accept" in given:
         settings = replace(settings, step_size=None)
     # The matrices here are tiny, and threads of their own would only fight the chains'.
@@ -103,15 +103,17 @@ def _compile(model: pm.Model, spec: Specification | None) -> Compiled:
     """Code is kept only for a factory's own output, whose priors are all plain numbers."""
     if spec is None or not is_plain(spec):
         return Compiled(model)
-    key = (spec, *(rv.type.shape for rv in model.free_RVs))
+    key = (spec, model.name, *(rv.type.shape for rv in model.free_RVs))
     if key not in _compiled:
         _compiled[key] = Compiled(model)
     return _compiled[key]
 
 
-def _cautious(found: list[Origin]) -> Sampling:
+def _cautious(model: pm.Model, found: list[Origin]) -> Sampling:
     """Settings for a model that the user has extended, and whose shape we do not know."""
     own = [origin.source.spec.sampling for origin in found]
+    if len(own) == 1 and len(model.free_RVs) <= len(found[0].source.spec.prior_names):
+        return own[0]  # No more than other priors.
     return Sampling(
         target_accept=0.9,
         step_size=0.25 if any(settings.step_size for settings in own) else None,

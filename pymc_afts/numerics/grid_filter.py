@@ -5,6 +5,7 @@ spaces the grid `SPACING` such standard deviations apart, so the transition is a
 """
 
 from collections.abc import Callable, Sequence
+from math import factorial
 from typing import Any
 
 import numpy as np
@@ -18,23 +19,50 @@ from pymc_afts.numerics.generated import KernelOp
 SPACING = 1.2  # The trapezoid rule then integrates a Gaussian to 2e-6.
 _BAND = 10
 _RATE = SPACING**2
+_CURVE = np.exp(-_RATE * np.arange(_BAND) * (np.arange(_BAND) - 1) / 2)
 _jit = njit(cache=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
+
+_ROUNDER = 1.5 * 2**52  # Adding it rounds to a whole number, left in the low bits.
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_C = tuple(1 / factorial(k) for k in range(14))
+
+
+@njit(cache=True, fastmath={"contract"}, forceinline=True)
+def _exp(x: float) -> float:
+    """exp(x) = 2^k exp(r), to the last digit. Unlike the C library's, it lets loops vectorise."""
+    rounded = x * (1 / np.log(2)) + _ROUNDER
+    k = rounded - _ROUNDER
+    r = x - k * _LN2_HIGH - k * _LN2_LOW
+    r2 = r * r
+    r4 = r2 * r2
+    # Pairs, not Horner's rule, so that the products need not wait for one another.
+    low = _C[2] + _C[3] * r + (_C[4] + _C[5] * r) * r2
+    middle = _C[6] + _C[7] * r + (_C[8] + _C[9] * r) * r2
+    high = _C[10] + _C[11] * r + (_C[12] + _C[13] * r) * r2
+    series = 1 + (r + r2 * (low + r4 * middle + r4 * r4 * high))
+    power = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
+    value = 0.0 if x < -708 else series * power
+    return np.inf if x > 709 else value
 
 
 @_jit
 def _moves(centre: np.ndarray, first: np.ndarray, weight: np.ndarray) -> None:
     """Each point's band: where it starts in the padded grid, and its Gaussian weights."""
-    for j in range(len(centre)):
-        target = min(max(centre[j], -_BAND / 2), len(centre) + _BAND / 2 - 1)
-        first[j] = int(np.floor(target)) + _BAND // 2 + 1 if target == target else 0
-        gap = first[j] - _BAND - target
+    points = len(centre)
+    value, ratio = np.empty(points), np.empty(points)
+    for j in range(points):
+        target = min(max(centre[j], -_BAND / 2), points + _BAND / 2 - 1)
+        target = target if target == target else 0.0
+        first[j] = np.int32(np.floor(target)) + _BAND // 2 + 1
+        gap = np.floor(target) + 1 - _BAND / 2 - target
         # Along the band a Gaussian's ratios are geometric, so two exponentials do for all.
-        value = np.exp(-_RATE / 2 * gap * gap) * np.sqrt(_RATE / (2 * np.pi))
-        ratio = np.exp(-_RATE * (gap + 0.5))
+        value[j] = _exp(-_RATE / 2 * gap * gap) * np.sqrt(_RATE / (2 * np.pi))
+        ratio[j] = _exp(-_RATE * (gap + 0.5))
+    for j in range(points):
+        power = value[j]
         for w in range(_BAND):
-            weight[j, w] = value
-            value *= ratio
-            ratio *= np.exp(-_RATE)
+            weight[j, w] = power * _CURVE[w]
+            power *= ratio[j]
 
 
 @_jit
@@ -52,7 +80,7 @@ def _forward(logp: np.ndarray, centre: np.ndarray, start: np.ndarray) -> tuple:
         for j in range(points):
             best = max(best, logp[t, j])
         for j in range(points):
-            gain[t, j] = np.exp(logp[t, j] - best)
+            gain[t, j] = _exp(logp[t, j] - best)
         for j in range(points):
             marginal += gain[t, j] * predicted[t, j]
         terms[t] = best + np.log(marginal)

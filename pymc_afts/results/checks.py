@@ -102,9 +102,9 @@ def of_advi(attrs: dict) -> Iterator[Finding]:
 
 
 def of_residuals(
-    residuals: np.ndarray, pit: np.ndarray, fitted: int, label: str
+    residuals: np.ndarray, pit: np.ndarray, fitted: int, label: str, own: dict[str, str]
 ) -> Iterator[Finding]:
-    """`fitted` counts the ARMA coefficients."""
+    """`fitted` counts the ARMA coefficients, and `own` is the model's own advice, by test."""
     lags = max(min(10, len(residuals) // 5), 1)
     tests = {
         "Ljung-Box": (
@@ -127,7 +127,7 @@ def of_residuals(
         ),
     }
     for name, (p, good, bad, advice) in tests.items():
-        passed = not p < SIGNIFICANCE
+        passed, advice = not p < SIGNIFICANCE, own.get(name, advice)
         yield _judge(name + label, passed, p, f"{good if passed else bad} (p = {p:.2g}).", advice)
 
 

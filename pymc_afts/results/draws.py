@@ -1,5 +1,7 @@
 """Read a posterior: as the parameters of a specification, and as a table."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -88,23 +90,21 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     return table.apply(lambda column: column.map(formats.get(column.name, "{:.4g}").format))
 
 
-def diagnostics(group: Any) -> pd.DataFrame:
+def diagnostics(group: Any, names: Sequence[str]) -> pd.DataFrame:
+    """The named columns among "ess_bulk", "ess_tail" and "r_hat"."""
     entries = scalars(group)
     values = np.array(list(entries.values()))
-    if not entries or values.shape[2] < 4:
-        return pd.DataFrame(np.nan, list(entries), ["ess_bulk", "ess_tail", "r_hat"])
-    # One chain is judged by its halves.
-    halves = (
-        values[..., : values.shape[2] // 2 * 2].reshape(len(values), 2, -1)
-        if values.shape[1] == 1
-        else values
-    )
-    columns = {
-        "ess_bulk": array_stats.ess(values),
-        "ess_tail": array_stats.ess(values, method="tail", prob=(0.05, 0.95)),
-        "r_hat": array_stats.rhat(halves),
+    if not entries or values.shape[2] < 8:
+        return pd.DataFrame(np.nan, list(entries), names)
+    if values.shape[1] == 1:  # One chain is judged by its halves.
+        values = values[..., : values.shape[2] // 2 * 2].reshape(len(values), 2, -1)
+    measures = {
+        "ess_bulk": array_stats.ess,
+        "ess_tail": partial(array_stats.ess, method="tail", prob=(0.05, 0.95)),
+        "r_hat": array_stats.rhat,
     }
-    return pd.DataFrame(columns, list(entries))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return pd.DataFrame({name: measures[name](values) for name in names}, list(entries))
 
 
 def lazy_log_likelihood(idata: xr.DataTree, sources: tuple[Source, ...]) -> xr.Dataset:
