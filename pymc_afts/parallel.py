@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Callable, Generator, Mapping
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor, Future, as_completed
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -25,7 +25,7 @@ def run_all(tasks: Tasks, executor: Any, cores: int | None, progressbar: bool) -
         raise ValueError("An executor has its own number of workers: leave out cores=.")
     cores = available_cores() if cores is None else whole_number(cores, "cores", 1, 4096)
     if executor is not None:
-        results = _submit(tasks, _as_executor(executor))
+        results = _on_executor(tasks, _as_executor(executor))
     elif cores == 1 or len(tasks) < _FEW:
         results = ((key, _outcome(partial(task, cores=cores))) for key, task in tasks.items())
     else:
@@ -48,7 +48,7 @@ def _on_local_workers(tasks: Tasks, workers: int) -> Generator:
 
     pool = ProcessPoolExecutor(workers, env=_ONE_THREAD, initializer=_leave_interrupts_to_parent)
     try:
-        yield from _submit(tasks, pool)
+        yield from _finished(_submit(tasks, pool))
     finally:
         pool.shutdown(kill_workers=True)
 
@@ -57,15 +57,21 @@ def _leave_interrupts_to_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _submit(tasks: Tasks, executor: Executor) -> Generator:
-    futures = {executor.submit(task, cores=1): key for key, task in tasks.items()}
+def _on_executor(tasks: Tasks, executor: Executor) -> Generator:
+    futures = _submit(tasks, executor)
     try:
-        for future in as_completed(futures):
-            yield futures.pop(future), _outcome(future.result)
-    except BaseException:
+        yield from _finished(futures)
+    finally:
         for future in futures:
             future.cancel()
-        raise
+
+
+def _submit(tasks: Tasks, executor: Executor) -> dict[Future, Any]:
+    return {executor.submit(task, cores=1): key for key, task in tasks.items()}
+
+
+def _finished(futures: dict[Future, Any]) -> Generator:
+    return ((futures[future], _outcome(future.result)) for future in as_completed(futures))
 
 
 def _outcome(call: Callable[[], Any]) -> Any:

@@ -1,6 +1,7 @@
 """Priors that users give, and their restriction to a model's support."""
 
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -37,11 +38,17 @@ class Prior(Part):
     settings: tuple[tuple[str, Any], ...]
 
     def __init__(self, distribution: str, settings: Any = (), **arguments: Any) -> None:
-        family = getattr(pm, distribution, None) if isinstance(distribution, str) else None
+        family: Any = getattr(pm, distribution, None) if isinstance(distribution, str) else None
         if not hasattr(family, "dist"):
             raise ValueError(f"{distribution!r} is not the name of a PyMC distribution.")
         object.__setattr__(self, "distribution", distribution)
         object.__setattr__(self, "settings", frozen(sorted((dict(settings) | arguments).items())))
+        # PyMC swallows an argument that it does not know, such as sd for sigma.
+        known = [
+            name for name in signature(family.dist).parameters if name not in ("args", "kwargs")
+        ]
+        if unknown := dict(self.settings).keys() - known:
+            raise ValueError(f"{self} is not valid: {min(unknown)} is not among {known}.")
         try:
             is_continuous = self.dist().dtype.startswith("float")
         except (TypeError, ValueError) as error:

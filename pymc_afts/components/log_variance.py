@@ -12,7 +12,7 @@ from pymc_afts.components.parameters import Parameters, Shapes, Tensors, logisti
 from pymc_afts.components.variances import Variance
 from pymc_afts.numerics.grid_filter import SPACING
 
-_REACH = (5, 6)  # Stationary standard deviations below and above the mean. Crashes lie above.
+_REACH = (5, 7)  # Stationary standard deviations below and above the mean. Crashes lie above.
 _MOST_POINTS = 150  # On each side: enough for a persistence of 0.999.
 
 

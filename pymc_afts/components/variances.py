@@ -239,7 +239,8 @@ class Egarch(Variance):
         return p["omega"] + log_multiplier(row, p)
 
     def predict(self, state: Tensors, row: Tensors, p: Tensors) -> TensorVariable:
-        return pt.exp(super().predict(state, row, p))
+        # In this form the variance, its root and their inverses all come from one exponential.
+        return pt.sqr(1 / pt.exp(-0.5 * super().predict(state, row, p)))
 
     def link(self, variance: TensorVariable) -> TensorVariable:
         return pt.log(variance)

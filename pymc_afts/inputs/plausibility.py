@@ -82,7 +82,7 @@ def _no_stale_run(y: pd.Series) -> None:
 def _no_filled_days(y: pd.Series) -> None:
     values = y.to_numpy()
     filled = (values == 0) | np.r_[False, values[1:] == values[:-1]]
-    weekday = np.asarray(getattr(y.index, "dayofweek", np.arange(len(y)) % 7))
+    weekday = np.asarray(getattr(y.index, "day_of_week", np.arange(len(y)) % 7))
     days, hits = np.bincount(weekday), np.bincount(weekday, filled)
     if ((days >= 4) & (hits > 0.9 * days)).any():
         _refuse(

@@ -213,6 +213,8 @@ def setar(
     if regimes is None:
         regimes = np.size(ar) if np.ndim(ar) else 2 if is_inferred else np.size(given) + 1
     regimes = whole_number(regimes, "regimes", 2, MAX_REGIMES)
+    if not is_inferred and np.size(given) != regimes - 1:
+        raise ValueError(f"{regimes} regimes need {regimes - 1} thresholds, not {np.size(given)}.")
     is_constant = options.get("variance", "constant") in ("constant", variances.Constant())
     if is_inferred and regimes > 2 and not is_constant:
         raise ValueError("With a moving variance only one threshold is inferred: give threshold=.")

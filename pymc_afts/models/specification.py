@@ -72,6 +72,11 @@ class Specification(Part):
     def sampling(self) -> Sampling:
         return Sampling()
 
+    @property
+    def advice(self) -> dict[str, str]:
+        """What to do about a failed residual test, where the usual advice does not apply."""
+        return {}
+
     def declare(self, data: Data) -> tuple[TensorVariable, dict[str, TensorVariable]]:
         """Add the variables to the current model. Returns the observed one and the parameters.
 

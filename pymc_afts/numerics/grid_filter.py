@@ -17,7 +17,7 @@ from pytensor.tensor import TensorVariable
 from pymc_afts.numerics.generated import KernelOp
 
 SPACING = 1.2  # The trapezoid rule then integrates a Gaussian to 2e-6.
-_BAND = 10
+_BAND = 12
 _RATE = SPACING**2
 _CURVE = np.exp(-_RATE * np.arange(_BAND) * (np.arange(_BAND) - 1) / 2)
 _jit = njit(cache=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")

@@ -73,13 +73,23 @@ def _simplify(op: Any, args: tuple[Scalar, ...]) -> Scalar | None:
             return x
         case ("pow", x, 2.0):
             return x * x
-        case ("sqrt", Term(op="exp", args=(x,))):
-            return term("exp", 0.5 * x)
-        case ("reciprocal", Term(op="exp", args=(x,))):
-            return term("exp", -1.0 * x)
+        case ("reciprocal", Term(op="reciprocal", args=(x,))):
+            return x
+        case ("log", Term(op="reciprocal", args=(x,))):
+            return -1.0 * term("log", x)
+        case ("log", Term(op="mul", args=(x, y))) if x is y and _is_positive(x):
+            return 2.0 * term("log", x)
+        case ("sqrt", Term(op="mul", args=(x, y))) if x is y and _is_positive(x):
+            return x
         case ("reciprocal", Term(op="mul", args=(x, y))):
             return term("reciprocal", x) * term("reciprocal", y)
     return None
+
+
+def _is_positive(value: Scalar) -> bool:
+    if isinstance(value, Term):
+        return value.op == "exp" or (value.op == "reciprocal" and _is_positive(value.args[0]))
+    return value > 0
 
 
 def walk(roots: Iterable[Scalar], known: Container[Term] = ()) -> Iterator[Term]:

@@ -47,7 +47,7 @@ def pit(result: "Fit | Predictions", bins: int = 20, ax: Any = None) -> Any:
     values = np.ravel(result.pit() if callable(result.pit) else result.pit)
     (ax,) = canvas.panels(ax, width=6, height=3)
     limits = np.array(stats.binom.interval(0.95, len(values), 1 / bins)) * bins / len(values)
-    ax.hist(values, bins, (0, 1), density=True, color=MODEL, alpha=0.7, rwidth=0.92)
+    ax.hist(values, bins, range=(0, 1), density=True, color=MODEL, alpha=0.7, rwidth=0.92)
     ax.axhspan(*limits, color="0.2", alpha=0.15, lw=0, label="95% if calibrated")
     ax.set(xlabel="Predicted probability of a lower value", ylabel="Density", xlim=(0, 1))
     canvas.legend(ax)

@@ -109,7 +109,7 @@ def diagnostics(group: Any, names: Sequence[str]) -> pd.DataFrame:
 
 def lazy_log_likelihood(idata: xr.DataTree, sources: tuple[Source, ...]) -> xr.Dataset:
     """ArviZ's group of pointwise terms, computed only when read: it can dwarf all the rest."""
-    posterior = idata["posterior"]
+    posterior = idata["posterior"].to_dataset()
     coords = {dim: posterior[dim].to_numpy() for dim in ("chain", "draw")}
     variables = {}
     for source in sources:

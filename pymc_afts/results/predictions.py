@@ -72,7 +72,7 @@ class Predictions:
 
         def score(law: Mixture, y: np.ndarray) -> np.ndarray:
             values = law.sample(np.random.default_rng(0), count=1000)
-            return scoringrules.crps_ensemble(y, values, estimator="pwm", backend="numpy")
+            return scoringrules.crps_ensemble(y, values, estimator="pwm")
 
         return self.laws.map("crps", score, self.y)
 

@@ -117,7 +117,7 @@ def _zone(index: pd.DatetimeIndex) -> str:
     return (
         getattr(index.tz, "key", None)
         or getattr(index.tz, "zone", None)
-        or ("UTC" if str(index.tz) == "UTC" else index[-1].strftime("%z"))
+        or ("UTC" if str(index.tz) == "UTC" else index[-1].strftime("%:z"))
     )
 
 

@@ -1,0 +1,57 @@
+"""What we assume of other libraries' internals. docs/architecture.md says where each is used."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import pytest
+from arviz_stats.base import array_stats
+from helpers import assert_matches, fit
+from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS
+
+from pymc_afts.numerics.fusion import compile_fused
+from pymc_afts.numerics.grid_filter import _exp
+from pymc_afts.priors import _support
+
+
+def test_pytensors_cache_key_follows_our_generated_code():
+    x = pt.vector(shape=(2,))
+    functions = [compile_fused([x], [pt.exp(x) * k]).vm.jit_fn.py_func for k in (2.5, 2.5, 3.5)]
+    first, same, other = map(CACHED_SRC_FUNCTIONS.get, functions)
+    assert first == same != other
+
+
+def test_nutpie_samples_our_callback():
+    with pm.Model() as model:
+        pm.Gamma("x", pm.Data("shape", np.int32(9)), pm.Data("rate", np.array([[3.0]]))[0, 0])
+    result = fit(model)
+    assert_matches(result, "x", 3, 1)
+    assert {"diverging", "energy", "lp", "tree_depth"} <= set(result.idata["sample_stats"])
+
+
+def test_pymcs_transforms_give_each_distributions_support():
+    laws = pm.Normal.dist(), pm.HalfNormal.dist(), pm.Beta.dist(1, 1), pm.Uniform.dist(2, 3)
+    bounds = [
+        tuple(float(pt.as_tensor(b).eval(mode="FAST_COMPILE")) for b in _support(rv)) for rv in laws
+    ]
+    assert bounds == [(-np.inf, np.inf), (0, np.inf), (0, 1), (2, 3)]
+
+
+def test_psislw_takes_negated_log_ratios():
+    log_ratios = np.random.default_rng(0).normal(size=1000)
+    log_weights, _ = array_stats.psislw(-log_ratios)
+    assert log_weights.argmax() == log_ratios.argmax()
+    assert np.exp(log_weights).sum() == pytest.approx(1)
+
+
+def test_pointwise_terms_are_not_computed_until_read(gjr):
+    assert (
+        not type(gjr)
+        .from_idata(gjr.model, gjr.idata.drop_nodes("log_likelihood"))
+        .idata["log_likelihood"]["y"]
+        .variable._in_memory
+    )
+
+
+def test_our_exponential_equals_numpys():
+    for x in [*np.random.default_rng(0).uniform(-700, 700, 2000), 0.0, -np.inf, np.inf]:
+        assert _exp(x) == pytest.approx(np.exp(x), rel=5e-16, abs=0)

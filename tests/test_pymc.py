@@ -1,0 +1,105 @@
+"""A factory's output is a plain PyMC model."""
+
+import arviz as az
+import numpy as np
+import pymc as pm
+import pytest
+from helpers import fit, moments
+
+import pymc_afts as afts
+
+
+@pytest.fixture(scope="module")
+def model(sp500):
+    return afts.garch(sp500[:300], ar=1, dist="normal")
+
+
+@pytest.fixture(scope="module")
+def idata(model):
+    return pm.sample(500, model=model, random_seed=1, progressbar=False)
+
+
+def test_pm_sample_agrees_with_fit(model, idata):
+    assert type(model) is pm.Model
+    theirs, ours = afts.Fit.from_idata(model, idata).summary(), fit(model).summary()
+    error = ours["sd"] * np.sqrt(1 / theirs["ess_bulk"] + 1 / ours["ess_bulk"])
+    assert (abs(theirs["mean"] - ours["mean"]) < 4 * error).all()
+
+
+def test_pymcs_pointwise_terms_equal_ours(model, idata):
+    theirs = pm.compute_log_likelihood(
+        idata, model=model, extend_inferencedata=False, progressbar=False
+    )
+    ours = afts.Fit.from_idata(model, idata).idata["log_likelihood"]["y"]
+    np.testing.assert_allclose(ours[1, ::7, 5:9], theirs["y"][1, ::7, 5:9])
+    np.testing.assert_allclose(ours, theirs["y"])
+    assert ours.sizes["date"] == 299
+
+
+def test_predictive_draws_run_their_own_recursion(model, sp500):
+    thinned = fit(model).idata.isel(draw=slice(100), missing_dims="ignore")
+    posterior = pm.sample_posterior_predictive(
+        thinned, model=model, random_seed=1, progressbar=False
+    )
+    prior = pm.sample_prior_predictive(400, model=model, random_seed=1)
+    for draws in (posterior["posterior_predictive"]["y"], prior["prior_predictive"]["y"]):
+        size = abs(draws - draws.mean("date")).to_numpy().reshape(400, -1)
+        size /= size.mean(axis=1, keepdims=True)
+        assert ((size[:, 1:] - 1) * (size[:, :-1] - 1)).mean() > 0.005  # Each path clusters,
+        assert size.mean(axis=0).std() < 0.06  # but not where the data happened to.
+
+
+def test_pm_fit_improves_its_bound(model):
+    history = pm.fit(1500, model=model, random_seed=1, progressbar=False).hist
+    assert np.median(history[-300:]) < np.median(history[:300])
+
+
+def test_arviz_works_on_a_fit(gjr):
+    assert az.summary(gjr.idata, var_names=["omega"]).shape[0] == 1
+    ours = afts.compare({"a": gjr, "b": gjr}).iloc[0]
+    theirs = az.loo(gjr.idata)
+    assert (ours["elpd"], ours["se"], ours["p"]) == pytest.approx(
+        (theirs.elpd, theirs.se, theirs.p), abs=0.05
+    )
+
+
+def test_series_share_a_parameter_in_a_larger_model(sp500):
+    with pm.Model() as model:
+        nu = 2 + pm.Gamma("nu_excess", 2, 0.2)
+        for name, y in {"early": sp500[:400], "late": sp500[-300:]}.items():
+            afts.garch(y, name=name, priors={"nu": nu})
+    result = fit(model)
+    assert result.check().converged
+    np.testing.assert_array_equal(result["early"].draws["nu"], result["late"].draws["nu"])
+    assert result["late"].volatility().index.equals(sp500.index[-300:])
+    with pytest.raises(ValueError, match=r"Pick with fit\[name\]"):
+        result.volatility()
+    with pytest.raises(ValueError, match="extended model"):
+        result["early"].update(sp500[400:410])
+
+
+def test_a_changed_model_does_not_reuse_the_factorys_code(sp500):
+    plain = fit(afts.gjr_garch(sp500[:300]))
+    with afts.gjr_garch(sp500[:300]) as model:
+        pm.Potential("pull", -1e4 * (model["intercept"] - 0.5) ** 2)
+    assert moments(plain, "intercept")[0] < 0.1
+    assert moments(fit(model), "intercept")[0] > 0.45
+
+
+def test_an_intervention_reaches_the_results(model):
+    result = fit(pm.do(model, {"intercept": 0.25}, prune_vars=True), method="advi")
+    assert (result.draws["intercept"] == 0.25).all()
+
+
+def test_data_swapped_into_a_built_model_are_refused(sp500):
+    model = afts.garch(sp500[:300])
+    with pytest.raises(ValueError, match="changed after the model was built"):
+        fit(pm.observe(model, {"y": sp500[300:600].to_numpy()}))
+    pm.set_data({"y_data": sp500[300:600].to_numpy()}, model=model)
+    with pytest.raises(ValueError, match="changed after the model was built"):
+        fit(model)
+
+
+def test_another_models_posterior_is_refused(model, idata, sp500):
+    with pytest.raises(ValueError, match="other data"):
+        afts.Fit.from_idata(afts.garch(sp500[1:301], ar=1, dist="normal"), idata)
