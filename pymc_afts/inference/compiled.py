@@ -39,8 +39,9 @@ def callback(size, z_pointer, gradient_pointer, logp_pointer, table_pointer):
         x[i], out[i] = centre[i] + (0.0 if len(factor) else z[i]), 0.0
         for j in range({size} if len(factor) else 0):
             x[i] += factor[i, j] * z[j]
+    arguments = (x, {names})  # Numba cannot gather more than 30 inside a try.
     try:
-        logp, gradient = function(x, {names})
+        logp, gradient = function(*arguments)
     except Exception:
         return 1
     logp_pointer[0] = check = logp[()]
