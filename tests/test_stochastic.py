@@ -37,7 +37,7 @@ def dense(y, mean_log_variance, persistence, vol_of_vol, leverage=0.0, nu=None):
     [
         {"mean_log_variance": 0.2, "persistence": 0.97, "vol_of_vol": 0.2},
         {"mean_log_variance": 0.5, "persistence": 0.998, "vol_of_vol": 0.1},
-        {"mean_log_variance": 0.5, "persistence": -0.3, "vol_of_vol": 0.5},
+        {"mean_log_variance": 1.5, "persistence": -0.3, "vol_of_vol": 0.3},
         {
             "mean_log_variance": 0.0,
             "persistence": 0.95,
@@ -57,6 +57,15 @@ def test_terms_and_smoothed_volatility_equal_a_dense_filter(sp500, params):
     np.testing.assert_allclose(
         fit_at(model, *[params] * 1000).volatility()["mean"], smoothed, rtol=0.04
     )
+
+
+def test_a_coarse_grid_errs_only_as_documented(sp500):
+    """A large vol_of_vol spaces the grid widely, which shows on the dates of a 7-sd crash."""
+    y = sp500["2008-07":"2008-09"]
+    params = {"mean_log_variance": 0.5, "persistence": -0.3, "vol_of_vol": 0.5}
+    model = afts.stochastic_volatility(y, dist="normal", priors={"intercept": 0})
+    errors = abs(afts.log_likelihood(model, params) - dense(y, **params)[0])
+    assert errors[:-2].max() < 2e-3 and errors.max() < 0.02
 
 
 def test_the_gradient_equals_finite_differences(sp500):

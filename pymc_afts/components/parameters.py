@@ -54,7 +54,7 @@ class Parameters(dict[str, TensorVariable]):
         if prior is None:
             return self.record(name, default())
         if isinstance(prior, Prior):
-            self[name] = self._from_prior(name, prior, lower, upper)
+            self[name] = with_shape(self._from_prior(name, prior, lower, upper), self.shape(name))
             return self[name]
         if isinstance(prior, External):
             raise ValueError(f"The prior of {name} ({prior.description}) was not saved.")
@@ -65,7 +65,7 @@ class Parameters(dict[str, TensorVariable]):
     def record(self, name: str, value: TensorVariable) -> TensorVariable:
         """Keep a value and, unless it is a constant, put it in the posterior."""
         shape, model = self.shape(name), pm.modelcontext(None)
-        value = pt.specify_shape(pt.broadcast_to(value, shape), shape) if shape else value
+        value = with_shape(pt.broadcast_to(value, shape), shape) if shape else value
         if not set(model.root.free_RVs).isdisjoint(ancestors([value])):
             value = pm.Deterministic(name, value, dims=self.dims(name))
         self[name] = value
@@ -93,6 +93,11 @@ class Parameters(dict[str, TensorVariable]):
         if isinstance(lower, float) and not ((lower < numbers) & (numbers < upper)).all():
             raise ValueError(f"{name} must lie between {lower:g} and {upper:g}, not at {value}.")
         return as_tensor(numbers)
+
+
+def with_shape(value: TensorVariable, shape: tuple) -> TensorVariable:
+    """The recursion driver needs static shapes, which some variables do not carry."""
+    return value if value.type.shape == shape else pt.specify_shape(value, shape)
 
 
 def as_array(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:

@@ -63,13 +63,14 @@ def _draw(
 ) -> tuple[np.ndarray, float]:
     """Draws from the approximation, and the Pareto k of its importance ratios.
 
-    The ratios are taken with the Gaussian's tails widened to a t's, since bounded parameters have
-    exponential tails. Where k shows them reliable, resampling restores the skew a Gaussian lacks.
+    The ratios are taken with the Gaussian widened to a t, since bounded parameters have
+    exponential tails. Where k shows them reliable, resampling restores the skew that it lacks.
     """
     count, nu = max(draws, 1000), target.size + 4
     normal = rng.normal(size=(count, target.size))
     z = normal * np.sqrt(nu / rng.chisquare(nu, size=(count, 1)))
     log_proposal = -(nu + target.size) / 2 * np.log1p((z**2).sum(axis=1) / nu)
+    z *= 1 + 0.8 / np.sqrt(target.size)
     log_ratio = np.maximum(target(z, cores)[0] - log_proposal, -1e300)
     log_weights, k = array_stats.psislw(-log_ratio)
     if not k < RELIABLE_K:

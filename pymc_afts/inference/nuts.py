@@ -11,6 +11,7 @@ import pyarrow
 from arviz_stats.base import array_stats
 from numba import types
 from nutpie.compile_pymc import CompiledPyMCModel
+from scipy.special import expit
 from tqdm import tqdm
 
 from pymc_afts.inference.laplace import Mode, offset
@@ -66,10 +67,7 @@ def runs(
 def _more_careful(last: Sampling, z: np.ndarray, diverged: bool, given: Container[str]) -> Sampling:
     settings = last
     if diverged and "target_accept" not in given:
-        step_size = last.step_size and last.step_size / 2
-        settings = replace(
-            last, target_accept=1 - (1 - last.target_accept) / 4, step_size=step_size
-        )
+        settings = replace(last, target_accept=1 - (1 - last.target_accept) / 4)
     if "draws" not in given and (not diverged or array_stats.ess(z, 0, 1).min() < 600):
         settings = replace(settings, draws=2 * last.draws)
     return settings
@@ -90,6 +88,10 @@ def _sample(
         own = np.random.default_rng(seed)
         return starts[own.integers(len(starts))] + own.normal(size=target.size)
 
+    accept = settings.target_accept
+    if settings.has_jumps:
+        reachable = _reachable_acceptance(target, rng)
+        accept = min(accept, reachable - min(0.6 * (1 - accept) + 0.02, reachable / 2))
     running = nutpie.sample(
         _as_nutpie_model(target, first_point),
         draws=settings.draws,
@@ -97,9 +99,9 @@ def _sample(
         chains=chains,
         cores=cores,
         seed=int(rng.integers(2**63)),
-        target_accept=settings.target_accept,
+        target_accept=accept,
         adaptation="low_rank" if settings.low_rank else "diag",
-        step_size_adapt_method=str(settings.step_size or "dual_average"),
+        maxdepth=7 if settings.has_jumps else 10,
         progress_bar=False,
         progress_callback=lambda states: bar.update(sum(s.finished_draws for s in states) - bar.n),
         blocking=False,
@@ -119,6 +121,20 @@ def _sample(
 
     z = kept(draws, "z").reshape(chains, settings.draws, target.size)
     return z, {name: kept(stats, column) for name, column in _STATISTICS.items()}
+
+
+def _reachable_acceptance(target: Target, rng: np.random.Generator) -> float:
+    """The acceptance rate of endlessly small steps, across a density with jumps.
+
+    Between two typical points, the jumps are the change in density that the gradient misses.
+    """
+    start, end = rng.normal(size=(2, 60, target.size))
+    nodes, weights = np.polynomial.legendre.leggauss(3)
+    slopes = [
+        (target(start + (end - start) * (1 + t) / 2)[1] * (end - start)).sum(1) for t in nodes
+    ]
+    missed = target(end)[0] - target(start)[0] - weights @ slopes / 2
+    return float(np.nanmean(2 * expit(-abs(missed))))
 
 
 def _as_nutpie_model(target: Target, first_point: Callable[[int], np.ndarray]) -> CompiledPyMCModel:

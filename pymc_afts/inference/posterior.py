@@ -18,7 +18,14 @@ from pymc_afts.inference import advi, nuts
 from pymc_afts.inference.compiled import Compiled
 from pymc_afts.inference.laplace import Mode, find_modes
 from pymc_afts.inference.target import Target
-from pymc_afts.models.specification import Origin, Sampling, Source, Specification, origins
+from pymc_afts.models.specification import (
+    Origin,
+    Sampling,
+    Source,
+    Specification,
+    origins,
+    value_of,
+)
 from pymc_afts.numerics.batches import one_thread
 from pymc_afts.parts import is_plain
 
@@ -51,8 +58,6 @@ def attempts(
         yield _labelled(model, (1, 1), {}, {}, {"method": "fixed"})
         return
     settings = replace(spec.sampling if spec else _cautious(model, found), **given)
-    if "target_accept" in given:
-        settings = replace(settings, step_size=None)
     # The matrices here are tiny, and threads of their own would only fight the chains'.
     with (
         tqdm(
@@ -116,7 +121,7 @@ def _cautious(model: pm.Model, found: list[Origin]) -> Sampling:
         return own[0]  # No more than other priors.
     return Sampling(
         target_accept=0.9,
-        step_size=0.25 if any(settings.step_size for settings in own) else None,
+        has_jumps=any(settings.has_jumps for settings in own),
         tune=600,
         searches=max((settings.searches for settings in own), default=1),
         low_rank=True,
@@ -141,7 +146,7 @@ def _labelled(
             {d: np.arange(result.sizes[d]) if v is None else pd.Index(v) for d, v in named.items()}
         )
 
-    observed = {rv.name: _value(model.rvs_to_values[rv]) for rv in model.observed_RVs}
+    observed = {rv.name: value_of(model.rvs_to_values[rv]) for rv in model.observed_RVs}
     groups = {
         "posterior": dataset(posterior, ("chain", "draw"))
         .assign_coords(labels)
@@ -151,7 +156,3 @@ def _labelled(
     if stats:
         groups["sample_stats"] = dataset(stats, ("chain", "draw"))
     return xr.DataTree.from_dict(groups)
-
-
-def _value(data: Any) -> np.ndarray:
-    return data.get_value() if hasattr(data, "get_value") else data.eval(mode="FAST_COMPILE")

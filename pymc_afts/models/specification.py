@@ -29,8 +29,8 @@ class Sampling:
     """The settings that a model needs of `afts.fit`."""
 
     target_accept: float = 0.8
-    step_size: float | None = None
-    """A fixed step in posterior sds, for a likelihood whose jumps put any target out of reach."""
+    has_jumps: bool = False
+    """Whether the likelihood is discontinuous, which caps the acceptance that any step can reach."""
     tune: int = 200
     draws: int = 1000
     runs: int = 4
@@ -211,11 +211,9 @@ def origins(model: pm.Model) -> list[Origin]:
     found = []
     for rv in model.observed_RVs:
         if origin := getattr(rv.owner.op, "origin", None):
-            now = {v.name: v for v in model.data_vars}
-            if model.rvs_to_values[rv].name not in origin.inputs or not all(
-                isinstance(now.get(name), SharedVariable)
-                and np.array_equal(now[name].get_value(borrow=True), value)
-                for name, value in origin.inputs.items()
+            kept = {k: v for k, v in origin.inputs.items() if k in model.named_vars}
+            if model.rvs_to_values[rv].name not in kept or not all(
+                np.array_equal(value_of(model.named_vars[name]), kept[name]) for name in kept
             ):
                 raise ValueError(
                     f"The data of {rv.name} were changed after the model was built, so its scale, "
@@ -242,10 +240,15 @@ def fixed_values(model: pm.Model, origin: Origin) -> dict[str, np.ndarray]:
     named = {name: model.named_vars.get(source.named(name)) for name in source.spec.shapes}
     values = {name: value for name, value in named.items() if value is not None} | origin.fixed
     return {
-        name: np.asarray(value.eval(mode="FAST_COMPILE"), dtype=float)
+        name: np.asarray(value_of(value), dtype=float)
         for name, value in values.items()
         if random.isdisjoint(ancestors([value]))
     }
+
+
+def value_of(variable: TensorVariable) -> np.ndarray:
+    is_data = isinstance(variable, SharedVariable)
+    return variable.get_value() if is_data else variable.eval(mode="FAST_COMPILE")
 
 
 def _variables(model: pm.Model) -> tuple:

@@ -12,7 +12,7 @@ from pytensor.tensor import NoneConst, TensorVariable
 
 from pymc_afts.components.means import variance_ratio
 from pymc_afts.components.mixture import Mixture
-from pymc_afts.components.parameters import RAW, Parameters, Shapes, Tensors
+from pymc_afts.components.parameters import RAW, Parameters, Shapes, Tensors, with_shape
 from pymc_afts.components.variances import Constant
 from pymc_afts.inputs import plausibility, validation
 from pymc_afts.inputs.dates import plain_dates
@@ -50,7 +50,7 @@ class Univariate(Process, Specification):
 
     @property
     def sampling(self) -> Sampling:
-        return Sampling(step_size=0.45 if self.variance.has_jumps else None)
+        return Sampling(has_jumps=self.variance.has_jumps)
 
     @property
     def conditioned(self) -> int:
@@ -81,9 +81,9 @@ class Univariate(Process, Specification):
         model.add_coords({model.name_for(dim): labels for dim, labels in coords.items()})
         model.add_coord(date, plain_dates(self.scored(data)).to_numpy())
 
-        known = {k: _constant_data(k, v, v.shape) for k, v in self.known(data).items()}
+        known = {k: with_shape(pm.Data(k, v), v.shape) for k, v in self.known(data).items()}
         rows = {
-            name: _constant_data(f"{name}_data", values[0], (None, *values.shape[2:]))
+            name: with_shape(pm.Data(f"{name}_data", values[0]), (None, *values.shape[2:]))
             for name, values in self.rows(data, self.conditioned).items()
         }
         p = Parameters(dict(self.priors), self.shapes, known["y_scale"], known["y_mean"])
@@ -265,8 +265,3 @@ class Univariate(Process, Specification):
 
 def outputs(results: Iterator[tuple[Arrays, Arrays]], draws: Draws, *names: str) -> Arrays:
     return stack((by_date for _, by_date in results), size(draws), *names)
-
-
-def _constant_data(name: str, values: np.ndarray, shape: tuple) -> TensorVariable:
-    data = pm.Data(name, values)
-    return pt.specify_shape(data, shape) if any(n is not None for n in shape) else data
