@@ -74,7 +74,9 @@ def ranks(factory, replicates, seed=0, **fault):
     names = [name for name in source.spec.shapes if name in model.named_vars]
     rows = []
     with pinned(source):
-        draw = pm.compile([], [model[name] for name in names], mode="FAST_COMPILE", random_seed=rng)
+        draw = pm.compile(
+            [], [model[name] for name in names], mode="FAST_COMPILE", random_seed=seed
+        )
         while len(rows) < replicates:
             truth = dict(zip(names, draw(), strict=True))
             y = simulated(model, source, truth, rng)

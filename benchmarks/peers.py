@@ -36,7 +36,7 @@ def stan_data(y, ar=0, **flags):
     return series | {"scale": np.std(y), "centre": np.mean(y)} | flags
 
 
-def stan_sample(model, data, seed, chains=2, parallel_chains=1, **settings):
+def stan_sample(model, data, seed, chains=1, parallel_chains=1, **settings):
     return model.sample(
         data,
         chains=chains,

@@ -74,7 +74,13 @@ def main(windows="3", longest="20000", *wanted):
                 results.append({"Factory": name} | outcome(factory(piece), len(results)))
                 if not results[-1]["Converged"]:
                     print("Not converged:", name, label, part, file=sys.stderr, flush=True)
-        print(name, "done", file=sys.stderr, flush=True)
+        print(
+            name,
+            pd.DataFrame(results).groupby("Factory").mean().loc[name].tolist(),
+            len(results),
+            file=sys.stderr,
+            flush=True,
+        )
     table = pd.DataFrame(results)
     groups = pd.concat([table, table.assign(Factory="All")]).groupby("Factory", sort=False)
     show(groups.size().rename("Fits").to_frame().join(groups.sum()).reset_index())

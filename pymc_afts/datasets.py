@@ -1,6 +1,7 @@
 """Real series to try the models on. data/README.md gives their sources and licences."""
 
 import os
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -87,7 +88,8 @@ def tsay(name: str) -> pd.Series | pd.DataFrame:
 
 
 def _tsay_file(name: str) -> Path:
-    import pooch
+    with warnings.catch_warnings(action="ignore"):  # In a notebook, it asks for widgets.
+        import pooch
 
     if folder := os.environ.get(TSAY_FOLDER):
         file = Path(folder) / f"{name}.txt"

@@ -49,3 +49,10 @@ def sp500():
 def gjr(sp500):
     """One ordinary fit, to 1,000 days that end a year before the series does."""
     return afts.fit(afts.gjr_garch(sp500[-1250:-250]), random_seed=1, progressbar=False)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep a file's tests on one worker, where they share fixtures and compiled code."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.stem))

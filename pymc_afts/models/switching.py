@@ -20,7 +20,12 @@ from pymc_afts.numerics.batches import Arrays, evaluate, recur_draws, size, stac
 from pymc_afts.priors import Prior, restricted
 
 # In standard deviations of y for the level, and in logs for the variance's square root.
-_GAP = {"level": (12, 1.3), "variance": (3, 0.6)}  # Gamma shape and mean, if it orders the regimes.
+_GAP = {
+    "level": (12, 1.3),
+    "variance": (3, 0.6),
+    "ar": (3, 0.6),
+    "x": (3, 0.8),
+}  # Gamma shape and mean, if it orders the regimes.
 _CONTRAST = {"level": 0.25, "variance": 0.11}  # Logistic scale of a difference, if it does not.
 
 
@@ -32,7 +37,7 @@ class MarkovSwitching(Univariate):
     level: str = "intercept"
     """The name of the level: "intercept", or "mean" in Hamilton's form."""
     order_by: str | None = None
-    """"level" or "variance", in which regime 0 is lowest; None if the user's priors tell."""
+    """"level", "variance", "ar" or "x": what regime 0 is lowest in. None if the priors tell."""
 
     @property
     def title(self) -> str:
@@ -106,6 +111,8 @@ class MarkovSwitching(Univariate):
         self.chain.declare(p)
         if self.mean.ar and not self.mean.of_returns:
             p.add("phi", lambda: self._default_phi(p))
+        if self.order_by == "x":
+            p.add("coef", lambda: self._ordered_coef(p))
         self.mean.declare_slopes(p)
         self._declare_level(p)
         if isinstance(self.variance, Constant):
@@ -130,9 +137,22 @@ class MarkovSwitching(Univariate):
         """Partial autocorrelations that are alike across regimes, and smaller at longer lags."""
         order = self.mean.ar
         common = pm.StudentT("phi" + RAW, nu=4, sigma=0.4 / np.arange(1, order + 1), shape=order)
-        if "phi" in self.switching:
+        if self.order_by == "ar":
+            first = common[0] + self._spread("ar", "phi")
+            common = (
+                pm.Normal("phi_by_regime" + RAW, common[1:], 0.15, shape=(self.regimes, order - 1))
+                if order > 1
+                else pt.zeros((self.regimes, 0))
+            )
+            common = pt.concatenate([first[:, None], common], axis=1)
+        elif "phi" in self.switching:
             common = pm.Normal("phi_by_regime" + RAW, common, 0.15, shape=p.shape("phi"))
         return from_partial_autocorrelations(pt.tanh(common))
+
+    def _ordered_coef(self, p: Parameters) -> TensorVariable:
+        raw = pm.Normal("coef" + RAW, 0, 2, shape=p.shape("coef"))
+        first = raw[:, 0].mean() + self._spread("x", "coef")
+        return p.scale / p["x_scale"] * raw[:, 0].set(first)
 
     def _declare_level(self, p: Parameters) -> None:
         def default() -> TensorVariable:

@@ -65,7 +65,7 @@ def label_time(ax: Axes, index: pd.Index, crowded: bool = False) -> None:
         ax.xaxis.set_major_locator(
             locator := mdates.AutoDateLocator(minticks=2, maxticks=5 if crowded else 11)
         )
-        ax.xaxis.set_major_formatter(mdates.ConciseDateFormatter(locator, show_offset=False))
+        ax.xaxis.set_major_formatter(mdates.ConciseDateFormatter(locator))
 
 
 def band(ax: Axes, table: pd.DataFrame, prob: float, label: str = "Posterior mean") -> None:

@@ -32,7 +32,8 @@ def residuals(fit: "Fit", lags: int = 20, ax: Any = None) -> Any:
             each.bar(range(1, lags + 1), autocorrelations(column**power, lags), 0.5, color=MODEL)
         each.axhline(0, color=DATA, lw=0.8)
         each.locator_params(axis="x", integer=True)
-        each.set(xlabel="Lag", ylabel=f"Autocorrelation of {title.lower()}")
+        each.set(xlabel="Lag", ylabel="Autocorrelation")
+        each.set_title(title, loc="left", fontsize="medium")
     canvas.legend(axes[-1])
     return canvas.drawn(axes)
 
