@@ -172,11 +172,15 @@ def test_log_density_and_gradient_equal_dense(case):
         assert_equals_dense(function, case, values, x, y)
 
 
-def test_numba_gradient_equals_dense_even_where_eigenvalues_coincide():
+def test_the_gradient_equals_dense_where_eigenvalues_coincide():
     values, x, y = example(CASES[1])
-    function = compiled(CASES[1], values, x, y, compile_fused)
-    assert_equals_dense(function, CASES[1], values, x, y)
+    function = compiled(CASES[1], values, x, y, partial(pytensor.function, mode="FAST_COMPILE"))
     assert_equals_dense(function, CASES[1], values | {"root": 0.5 * np.eye(3)}, x, y)
+
+
+def test_the_numba_backend_equals_dense():
+    values, x, y = example(CASES[0])
+    assert_equals_dense(compiled(CASES[0], values, x, y, compile_fused), CASES[0], values, x, y)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -1,4 +1,7 @@
-"""The filter on NumPy arrays: log density with its gradient, filtered states, and draws."""
+"""The filter on NumPy arrays: log density with its gradient, filtered states, and draws.
+
+Numba's cache watches this file alone: after editing `filter` or `rows`, delete `__pycache__`.
+"""
 
 from typing import NamedTuple
 
