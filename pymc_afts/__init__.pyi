@@ -2,7 +2,6 @@ from . import datasets as datasets
 from . import plots as plots
 from .backtesting import backtest as backtest
 from .comparison import compare as compare
-from .fitting import Fit as Fit
 from .fitting import fit as fit
 from .fitting import load as load
 from .gp.factory import gp_beta as gp_beta
@@ -30,6 +29,7 @@ from .reading import read_series as read_series
 from .reading import read_table as read_table
 from .results.checks import Check as Check
 from .results.checks import ConvergenceWarning as ConvergenceWarning
+from .results.fit import Fit as Fit
 from .results.forecast import Forecast as Forecast
 from .results.predictions import Predictions as Predictions
 

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
-from pymc_afts.fitting import Fit, fit_quietly
+from pymc_afts.fitting import fit_quietly
 from pymc_afts.inference.advi import RELIABLE_K
 from pymc_afts.inputs.validation import MAX_ORDER, one_of, whole_number
 from pymc_afts.many import entropy
 from pymc_afts.models.specification import rows_of
 from pymc_afts.results.checks import ConvergenceWarning, problems
 from pymc_afts.results.draws import affordable
+from pymc_afts.results.fit import Fit
 
 
 def compare(

@@ -1,30 +1,18 @@
-"""`fit` and `load`, and the `Fit` that they return."""
+"""Get a `Fit`: by sampling a model, or from a file."""
 
 import warnings
-from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import cached_property
-from html import escape
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import pymc as pm
-import xarray as xr
 
-from pymc_afts.components.mixture import Mixture
-from pymc_afts.inference.posterior import attempts, available_cores, sample_prior
+from pymc_afts.inference.posterior import attempts, available_cores
 from pymc_afts.inputs.validation import one_of, whole_number
-from pymc_afts.models.specification import Data, Draws, Source, fixed_values, origins
-from pymc_afts.numerics.batches import size
-from pymc_afts.results import betas, checks, regimes, storage
-from pymc_afts.results import draws as posterior
-from pymc_afts.results.checks import Check, ConvergenceWarning, Finding
-from pymc_afts.results.forecast import Forecast
-from pymc_afts.results.laws import Laws, assets_of
-from pymc_afts.results.predictions import Predictions
+from pymc_afts.results import checks, storage
+from pymc_afts.results.checks import ConvergenceWarning
+from pymc_afts.results.fit import Fit
 
 
 def fit(
@@ -38,7 +26,7 @@ def fit(
     target_accept: float | None = None,
     random_seed: Any = None,
     progressbar: bool = True,
-) -> "Fit":
+) -> Fit:
     """Draw from a model's posterior, and warn if the draws cannot be trusted.
 
     Parameters
@@ -80,7 +68,7 @@ def fit_quietly(
     random_seed: Any = None,
     progressbar: bool = False,
     **settings: Any,
-) -> "Fit":
+) -> Fit:
     """`fit`, for callers that report on many fits at once."""
     model = pm.modelcontext(None) if model is None else model
     if not isinstance(model, pm.Model):
@@ -116,7 +104,7 @@ def _checked(method: str = "nuts", **settings: Any) -> dict[str, Any]:
     }
 
 
-def load(path: str | Path) -> "Fit":
+def load(path: str | Path) -> Fit:
     """Open a file written by `Fit.save`.
 
     Examples
@@ -126,285 +114,3 @@ def load(path: str | Path) -> "Fit":
     True
     """
     return Fit(*storage.read(path))
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Fit:
-    """A posterior, with the model and data that it belongs to.
-
-    Attributes
-    ----------
-    idata : DataTree
-        For ArviZ. Its ``log_likelihood`` group is computed when first read.
-
-    Examples
-    --------
-    >>> fit = afts.fit(afts.gjr_garch(y))
-    >>> table, findings, volatility = fit.summary(), fit.check(), fit.volatility()
-    """
-
-    idata: xr.DataTree
-    sources: tuple[Source, ...]
-
-    def __post_init__(self) -> None:
-        if self.sources and "log_likelihood" not in self.idata.children:
-            self.idata["log_likelihood"] = posterior.lazy_log_likelihood(self.idata, self.sources)
-
-    @classmethod
-    def from_idata(cls, model: pm.Model, idata: xr.DataTree) -> Self:
-        """Wrap the result of sampling `model` yourself, as with ``pm.sample``."""
-        if "posterior" not in idata.children:
-            raise ValueError("idata has no posterior group.")
-        idata, found = idata.copy(), origins(model.root)
-        fixed = {}
-        for origin in found:
-            _require_same_data(idata, origin)
-            for name, value in fixed_values(model, origin).items():
-                variable = origin.source.named(name)
-                fixed[variable] = [f"{variable}_dim_{i}" for i in range(value.ndim)], value
-        if fixed:
-            known = (
-                idata["constant_data"].to_dataset() if "constant_data" in idata else xr.Dataset()
-            )
-            idata["constant_data"] = known.assign(fixed)
-        if not (len(found) == 1 and found[0].is_all_of(model.root)):
-            idata["posterior"].attrs["extended"] = 1
-        return cls(idata, tuple(origin.source for origin in found))
-
-    def __getitem__(self, name: str) -> Self:
-        """The fit of one series in a model that nests several."""
-        if not (chosen := tuple(source for source in self.sources if source.name == name)):
-            raise KeyError(f"No series {name!r} among {[source.name for source in self.sources]}.")
-        return replace(self, sources=chosen)
-
-    @property
-    def source(self) -> Source:
-        if len(self.sources) != 1:
-            names = [source.name for source in self.sources]
-            raise ValueError(
-                f"This needs one series, but the fit has {names}. Pick with fit[name]."
-            )
-        return self.sources[0]
-
-    @property
-    def standalone(self) -> Source:
-        """The source, for a refit: it must be the whole of the model that was fitted."""
-        if self.idata["posterior"].attrs.get("extended"):
-            raise ValueError("This series was fitted in an extended model: rebuild and fit that.")
-        return self.source
-
-    @property
-    def y(self) -> pd.Series | pd.DataFrame:
-        """The fitted data."""
-        return self.source.data["y"]
-
-    @property
-    def dates(self) -> pd.Index:
-        """The dates that have a likelihood term."""
-        return self.source.spec.scored(self.source.data)
-
-    @property
-    def model(self) -> pm.Model:
-        """The series' model, built anew."""
-        return self.source.spec.build(self.source.data, self.source.name, nested=False)
-
-    @property
-    def method(self) -> str:
-        return self.idata["posterior"].attrs.get("method", "nuts")
-
-    @property
-    def approximate(self) -> bool:
-        return self.method == "advi"
-
-    @cached_property
-    def draws(self) -> Draws:
-        """Each parameter of the likelihood, with a leading axis of draws."""
-        return posterior.parameter_draws(self.idata, self.source)
-
-    def summary(self, prob: float = 0.9) -> pd.DataFrame:
-        """Each parameter's mean, sd and central interval and, for NUTS, its ESS and R-hat."""
-        table = posterior.estimates(self.idata["posterior"], prob)
-        if self.method == "nuts":
-            table = table.join(self._diagnostics)
-            table.insert(
-                5, "ess_tail", posterior.diagnostics(self.idata["posterior"], ["ess_tail"])
-            )
-        return table.rename_axis(columns="approximate (ADVI)" if self.approximate else None)
-
-    def check(self) -> Check:
-        """Convergence and residual tests, in plain words, with what to do about a failure."""
-        found = [finding for source in self.sources for finding in self[source.name]._adequacy()]
-        return Check(self.convergence, tuple(found))
-
-    @cached_property
-    def convergence(self) -> tuple[Finding, ...]:
-        """The part of `check` that judges the sampler."""
-        group = self.idata["posterior"]
-        if self.method == "nuts":
-            return tuple(checks.of_nuts(self.idata, self._diagnostics, posterior.scalars(group)))
-        return tuple(checks.of_advi(group.attrs)) if self.approximate else ()
-
-    def volatility(self, prob: float = 0.9) -> pd.DataFrame:
-        """The standard deviation of each date given earlier ones: mean, lower and upper."""
-        values = self.source.spec.volatility(self.source.data, self._path_draws())
-        return posterior.band(values, self.dates, prob)
-
-    def fitted(self) -> Any:
-        """The mean of each date given earlier ones."""
-        return self._fitted.mean()
-
-    def residuals(self) -> Any:
-        """One-step prediction errors, in standard deviations."""
-        return (self.y.loc[self.dates] - self._fitted.mean()) / self._fitted.volatility()
-
-    def pit(self) -> Any:
-        """The one-step probability of a value below each date's: uniform, if the model is right."""
-        return self._fitted.map("pit", Mixture.cdf, self.y.loc[self.dates])
-
-    def regime_probabilities(
-        self, kind: str = "smoothed", prob: float | None = None
-    ) -> pd.DataFrame:
-        """Dates by regimes, given the data before, up to or of all dates.
-
-        Those `kind`s are "predicted", "filtered" and "smoothed". With `prob`, each regime has a
-        mean, lower and upper column.
-        """
-        return regimes.probabilities(self.source, self.draws, kind, prob)
-
-    def regime_paths(self, draws: int = 100, random_seed: Any = None) -> pd.DataFrame:
-        """Whole paths of regimes from their posterior: dates by draws."""
-        return regimes.paths(self.source, self.draws, draws, np.random.default_rng(random_seed))
-
-    def episodes(self, regime: int | None = None) -> pd.DataFrame:
-        """Each spell in which one regime is likeliest: its start, end and mean probability."""
-        return regimes.episodes(self.regime_probabilities(), regime)
-
-    def durations(self, quantiles: Sequence[float] = (0.05, 0.5, 0.95)) -> pd.DataFrame:
-        """Quantiles of each regime's expected length, 1 / (1 - stay). It may have no mean."""
-        return regimes.durations(self.draws, quantiles)
-
-    def regime_means(self, quantiles: Sequence[float] = (0.05, 0.5, 0.95)) -> pd.DataFrame:
-        """Quantiles of the level that y would settle at if each regime lasted."""
-        return regimes.means(self.source, self.draws, quantiles)
-
-    def betas(
-        self, kind: str = "smoothed", prob: float = 0.9, random_seed: Any = 0
-    ) -> pd.DataFrame:
-        """Beta by date, given all dates or ("predicted") earlier ones: mean, lower and upper."""
-        return betas.table(self.idata, self.source, kind, prob, random_seed)
-
-    def beta_paths(self, random_seed: Any = None) -> xr.DataArray:
-        """Whole paths of beta from their posterior."""
-        return betas.draws(self.idata, self.source, random_seed)
-
-    def prior(self, draws: int = 1000, random_seed: Any = None) -> xr.Dataset:
-        """Draws of the parameters from their priors."""
-        return sample_prior(self.source, draws, np.random.default_rng(random_seed))
-
-    def forecast(
-        self, horizon: int = 1, *, paths: int = 10_000, random_seed: Any = None, **regressors: Any
-    ) -> Forecast:
-        """Simulate the next `horizon` dates. A model with regressors needs their values, as x=."""
-        return Forecast.of(self.source, self.draws, horizon, paths, random_seed, regressors)
-
-    def predict(self, y_later: Any, *, check_data: bool = True, **regressors: Any) -> Predictions:
-        """Predict each later date from all dates before it, without refitting."""
-        return self.score(
-            self.source.spec.later(self.source.data, y_later, check_data, **regressors)
-        )
-
-    def score(self, later: Data) -> Predictions:
-        """`predict`, for data that the specification has validated."""
-        states = self.source.spec.hidden_states
-        draws = posterior.affordable(self.draws, later["y"].size * states, 4000 // max(states, 4))
-        return Predictions.of(self.source, draws, later)
-
-    def update(self, y_later: Any, *, check_data: bool = True, **options: Any) -> "Fit":
-        """Refit on the longer series, with nothing to compile.
-
-        `options` are the later regressors, and keywords of `fit`; by default, this fit's.
-        """
-        spec, data = self.standalone.spec, self.source.data
-        regressors = {name: options.pop(name) for name in data.keys() & options.keys()}
-        later = spec.later(data, y_later, check_data, **regressors)
-        longer = {name: pd.concat([data[name], later[name]]) for name in data}
-        settings = self.settings if options.get("method", self.method) == self.method else {}
-        return fit(spec.build(longer, self.source.name, nested=False), **settings | options)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The method and sampler keywords that this fit was given."""
-        attrs = self.idata["posterior"].attrs
-        given = {k.removeprefix("given_"): v for k, v in attrs.items() if k.startswith("given_")}
-        return {"method": "advi" if self.approximate else "nuts"} | given
-
-    def save(self, path: str | Path) -> None:
-        """Write one netCDF file, which `load` and ArviZ open. A failed save changes nothing."""
-        storage.write(path, self.idata, self.sources)
-
-    def plot(self, ax: Any = None, units: str | None = None) -> Any:
-        """The picture that suits the model: its volatility band, regimes or betas."""
-        from pymc_afts import plots
-
-        return plots.overview(self, ax, units)
-
-    @cached_property
-    def _diagnostics(self) -> pd.DataFrame:
-        return posterior.diagnostics(self.idata["posterior"], ["ess_bulk", "r_hat"])
-
-    @cached_property
-    def _fitted(self) -> Laws:
-        draws = posterior.affordable(
-            self.draws, 40 * self.y.size * self.source.spec.hidden_states, 40
-        )
-        blocks = [self.source.spec.one_step(self.source.data, draws)]
-        return Laws(blocks, self.dates, assets_of(self.y))
-
-    def _path_draws(self) -> Draws:
-        return posterior.affordable(self.draws, self.y.size * self.source.spec.hidden_states)
-
-    def _adequacy(self) -> Iterator[Finding]:
-        spec, name = self.source.spec, self.source.name
-        residuals, pit = pd.DataFrame(self.residuals()), pd.DataFrame(self.pit())
-        fitted = sum(
-            spec.shapes.get(p, {}).get(dim, 0)
-            for p, dim in (("phi", "ar_lag"), ("theta", "ma_lag"))
-        )
-        for i, asset in enumerate(residuals):
-            label = " ".join([name, str(asset) * (residuals.shape[1] > 1)]).strip()
-            columns = residuals.iloc[:, i].to_numpy(), pit.iloc[:, i].to_numpy()
-            yield from checks.of_residuals(*columns, fitted, label and f" ({label})", spec.advice)
-        if size(self.draws) > 99:
-            prior = posterior.scalars(self.prior(random_seed=0))
-            yield from checks.of_priors(prior, posterior.scalars(self.idata["posterior"]))
-        for remark in spec.remarks(self.source.data, self._path_draws()):
-            yield Finding("Model", "note", np.nan, remark)
-
-    def _heading(self) -> str:
-        models = "; ".join(
-            " ".join(
-                filter(
-                    None,
-                    [s.name and f"{s.name}:", f"{s.spec.title}, on {len(s.data['y']):,} dates"],
-                )
-            )
-            for s in self.sources
-        )
-        how = {"nuts": "NUTS", "advi": "ADVI (approximate)", "fixed": "All parameters fixed"}
-        doubt = " May not have converged: see check()." * bool(checks.problems(self.convergence))
-        return f"{models or 'A PyMC model'}. {how[self.method]}.{doubt}"
-
-    def __repr__(self) -> str:
-        return f"{self._heading()}\n{posterior.readable(self.summary()).to_string()}"
-
-    def _repr_html_(self) -> str:
-        table = posterior.readable(self.summary()).to_html(border=0)
-        return f"<p>{escape(self._heading())}</p>{table}"
-
-
-def _require_same_data(idata: xr.DataTree, origin: Any) -> None:
-    source, observed = origin.source, idata.children.get("observed_data", {})
-    if (name := source.named("y")) in observed:
-        own = source.data["y"].loc[source.spec.scored(source.data)].to_numpy()
-        if not np.array_equal(own.ravel(), observed[name].to_numpy().ravel()):
-            raise ValueError("idata was sampled on other data than this model's.")

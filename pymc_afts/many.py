@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 
-from pymc_afts.fitting import Fit, fit_quietly, load, take_settings
+from pymc_afts.fitting import fit_quietly, load, take_settings
 from pymc_afts.models.specification import origins
 from pymc_afts.parallel import run_all
 from pymc_afts.results import storage
 from pymc_afts.results.checks import ConvergenceWarning, problems
+from pymc_afts.results.fit import Fit
 
 
 class Fits(dict[Hashable, Fit]):

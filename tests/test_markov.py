@@ -2,6 +2,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 import statsmodels.api as sm
 from helpers import assert_recovers, fit, fit_at, moments
@@ -131,6 +132,13 @@ def test_later_macro_data_are_ordered_by_variance():
         ).source.spec.order_by
         == "variance"
     )
+
+
+@pytest.mark.parametrize(("switching", "name"), [("ar", "phi"), ("x", "coef")])
+def test_a_coefficient_orders_the_regimes_if_nothing_else_switches(sp500, switching, name):
+    model = afts.markov_switching(sp500, 3, ar=1, x=np.sin(np.arange(5030)), switching=[switching])
+    values = pm.draw(model[name], 50, random_seed=1, mode="FAST_COMPILE")
+    assert (np.diff(values[..., 0]) > 0).all()
 
 
 def test_an_outlier_of_70_sd_leaves_likelihood_and_gradient_finite(sp500):

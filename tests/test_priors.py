@@ -58,6 +58,11 @@ def test_long_run_moments_of_an_ar(sp500):
         assert sd**2 == pytest.approx(arma_acovf(np.r_[1, -phi], [1], sigma2=sigma**2)[0])
 
 
+def test_long_run_sd_of_an_ma(sp500):
+    theta, sigma, sd = draw(afts.arma(sp500, ma=2), "theta", "sigma", "unconditional_sd")
+    np.testing.assert_allclose(sd**2, sigma**2 * (1 + (theta**2).sum(axis=1)))
+
+
 def test_the_articles_priors_fit(series):
     result = fit(afts.tar_garch(series["ibm"][:2500], dist="normal", priors=ARTICLE))
     assert result.check().converged

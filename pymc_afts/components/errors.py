@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pymc as pm
@@ -18,6 +18,8 @@ from pymc_afts.parts import Part
 @dataclass(frozen=True)
 class Errors(Part):
     """An error law. Densities and draws are tensors; the tails, for risk, are NumPy."""
+
+    title: ClassVar[str]
 
     @property
     def shapes(self) -> Shapes:
@@ -49,6 +51,8 @@ class Errors(Part):
 
 @dataclass(frozen=True)
 class Normal(Errors):
+    title: ClassVar = "normal"
+
     def logpdf(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
         return -0.5 * (np.log(2 * np.pi) + pt.log(variance) + shock**2 / variance)
 
@@ -65,6 +69,8 @@ class Normal(Errors):
 @dataclass(frozen=True)
 class StudentT(Errors):
     """Student's t with `nu` > 2 degrees of freedom, scaled to unit variance."""
+
+    title: ClassVar = "t"
 
     @property
     def shapes(self) -> Shapes:
@@ -94,6 +100,8 @@ class StudentT(Errors):
 @dataclass(frozen=True)
 class SkewedT(StudentT):
     """Hansen's (1994) law: a t whose halves are stretched by 1 - `skew` and 1 + `skew`."""
+
+    title: ClassVar = "skewed t"
 
     @property
     def shapes(self) -> Shapes:
@@ -131,7 +139,7 @@ ERRORS: dict[str, Errors] = {"t": StudentT(), "normal": Normal(), "skewt": Skewe
 
 def _peak(nu: Any, library: ModuleType) -> Any:
     """The density of the unit-variance t at zero, on tensors or arrays."""
-    ratio = 1 + library.expm1(library.gammaln((nu + 1) / 2) - library.gammaln(nu / 2))
+    ratio = np.e ** (library.gammaln((nu + 1) / 2) - library.gammaln(nu / 2))
     return ratio / (np.pi * (nu - 2)) ** 0.5
 
 

@@ -33,6 +33,10 @@ class LogVariance(Variance):
     leverage: bool = False
 
     @property
+    def title(self) -> str:
+        return "SV with leverage" if self.leverage else "SV"
+
+    @property
     def shapes(self) -> Shapes:
         names = ["mean_log_variance", "persistence", "vol_of_vol"] + ["leverage"] * self.leverage
         return {name: {} for name in names}

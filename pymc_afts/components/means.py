@@ -91,6 +91,12 @@ class LinearMean(Part):
         base = self.intercept_for(pt.zeros(()), p)
         return (p["intercept"] - base) / (1 - p["phi"].sum(-1) if self.ar else 1)
 
+    def variance_ratio(self, p: Tensors) -> TensorVariable | None:
+        """Var(y) / Var(e), for a pure AR or MA."""
+        if self.ar:
+            return None if self.ma else _ar_variance_ratio(p["phi"])
+        return 1 + (p["theta"] ** 2).sum() if self.ma else pt.ones(())
+
     def default_intercept(self, p: Parameters) -> TensorVariable:
         if self.of_returns:
             anchor, raw = pt.zeros(()), pm.Cauchy("intercept" + RAW, 0.02, 0.04)
@@ -108,10 +114,10 @@ def from_partial_autocorrelations(partial: TensorVariable) -> TensorVariable:
     return phi
 
 
-def variance_ratio(phi: TensorVariable) -> TensorVariable:
+def _ar_variance_ratio(phi: TensorVariable) -> TensorVariable:
     """Var(y) / Var(e) of a stationary AR, by running Durbin-Levinson backwards."""
     last, rest = phi[-1], phi[:-1]
     unexplained = 1 - last**2
     if phi.type.shape == (1,):
         return 1 / unexplained
-    return variance_ratio((rest + last * rest[::-1]) / unexplained) / unexplained
+    return _ar_variance_ratio((rest + last * rest[::-1]) / unexplained) / unexplained

@@ -45,13 +45,13 @@ class Parameters(dict[str, TensorVariable]):
     def add(
         self,
         name: str,
-        default: Callable[[], TensorVariable],
+        default: Callable[[], TensorVariable] | None = None,
         lower: Any = -np.inf,
         upper: Any = np.inf,
     ) -> TensorVariable:
         """Declare a parameter, from `default()` unless the user gave a prior or a value."""
-        prior = self.priors.get(name)
-        if prior is None:
+        prior: Any = self.priors.get(name)
+        if prior is None and default:
             return self.record(name, default())
         if isinstance(prior, Prior):
             self[name] = with_shape(self._from_prior(name, prior, lower, upper), self.shape(name))

@@ -78,10 +78,8 @@ def _share_out(p: Parameters, pairs: Mapping[str, str | None]) -> None:
         average = (total * part)[..., None] * _over_lags(p, base)
         if step:
             tilt = 4 * share(step, *_ASYMMETRY[step], p.shape(step)) - 2
-            difference = p.record(step, (average if p.shape(step) else average[0]) * tilt)
-            average = average[..., : difference.type.shape[-1] if p.shape(step) else 1].inc(
-                -difference / 2
-            )
+            lags = slice(None) if p.shape(step) else 0  # STAR's difference is in lag 1 alone.
+            average = average[..., lags].inc(-p.record(step, average[..., lags] * tilt) / 2)
         p.record(base, average)
 
 
@@ -90,7 +88,7 @@ def _one_by_one(p: Parameters, pairs: Mapping[str, str | None]) -> None:
     names = [name for pair in pairs.items() for name in pair if name]
     priors = {name: p.priors.get(name, _ONE_BY_ONE[name]) for name in names}
     _check_fixed(p, pairs)
-    given = {n: p.add(n, NotImplemented) for n in names if not isinstance(priors[n], Prior)}
+    given = {n: p.add(n) for n in names if not isinstance(priors[n], Prior)}
     values = {name: np.empty(p.shape(name) or (1,), dtype=object) for name in names}
     for name, value in given.items():
         for index in np.ndindex(values[name].shape):

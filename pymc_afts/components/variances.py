@@ -4,6 +4,7 @@ A variance model says what impact one date has on each of the next few. The stat
 impacts still pending, so GARCH(1, 1) carries one number and no model keeps lags of its own.
 """
 
+import re
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -12,7 +13,15 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from pymc_afts.components import persistence
-from pymc_afts.components.parameters import Parameters, Shapes, Tensors, logistic, share, split
+from pymc_afts.components.parameters import (
+    Parameters,
+    Shapes,
+    Tensors,
+    as_array,
+    logistic,
+    share,
+    split,
+)
 from pymc_afts.parts import Part
 
 
@@ -22,6 +31,13 @@ class Variance(Part):
 
     has_jumps: ClassVar[bool] = False
     """Whether the likelihood is discontinuous, which NUTS must be told."""
+
+    @property
+    def title(self) -> str:
+        """The class's name and orders, as in GJR-GARCH(1,1)."""
+        name = re.sub("(?<=[a-z])(?=[A-Z])", "-", type(self).__name__).upper()
+        p, q = getattr(self, "p", 0), getattr(self, "q", 0)
+        return f"{name}({p},{q})" if q else f"{name.replace('GARCH', 'ARCH')}({p})" if p else name
 
     @property
     def shapes(self) -> Shapes:
@@ -73,6 +89,8 @@ class Variance(Part):
 @dataclass(frozen=True)
 class Constant(Variance):
     """h[t] = sigma^2."""
+
+    title: ClassVar = ""
 
     @property
     def shapes(self) -> Shapes:
@@ -190,10 +208,8 @@ class StarArch(Garch):
             return pt.exp(logistic("gamma0", 0, 0.35))
 
         if "gamma0" in p.priors or "omega" in p.priors:
-            if p.is_fixed("gamma0"):
-                least = max(0.0, -float(np.squeeze(p.priors["gamma0"])))
-            else:
-                least = 0.0
+            fixed = p.priors["gamma0"] if p.is_fixed("gamma0") else 0.0
+            least = max(0.0, -as_array(fixed, "gamma0", ()).item())
             p.add("omega", lambda: least + persistence.default_floor(p), lower=least)
             p.add("gamma0", lambda: p["omega"] * (ratio() - 1), lower=-p["omega"])
         else:
@@ -210,7 +226,8 @@ class Igarch(Garch):
 
     def declare(self, p: Parameters) -> None:
         persistence.declare_integrated(p)
-        p.add("omega", lambda: p.scale**2 * pt.exp(logistic("omega", -4.5, 0.8)), lower=-1e-300)
+        lower = -np.inf if p.priors.get("omega") == 0 else 0.0  # RiskMetrics has no floor.
+        p.add("omega", lambda: p.scale**2 * pt.exp(logistic("omega", -4.5, 0.8)), lower)
 
     def long_run(self, p: Tensors) -> None:
         return None

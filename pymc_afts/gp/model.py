@@ -40,7 +40,7 @@ class GPModel(Specification):
 
     @property
     def title(self) -> str:
-        return f"GP beta ({self.kernel}), {type(self.errors).__name__} errors"
+        return f"GP beta ({self.kernel}), {self.errors.title} errors"
 
     @property
     def shapes(self) -> Shapes:

@@ -73,9 +73,10 @@ def _no_stale_run(y: pd.Series) -> None:
     longest = np.diff(edges).argmax()
     first, end = edges[longest : longest + 2]
     if end - first >= STALE_RUN:
+        since, until = (name_dates(y.index[[i]]) for i in (first, end - 1))
         _refuse(
-            f"y is {values[first]:g} on all {end - first} dates from {name_dates(y.index[[first]])} "
-            f"to {name_dates(y.index[[end - 1]])}. Stale prices hide risk: drop those dates."
+            f"y is {values[first]:g} on all {end - first} dates from {since} to {until}. "
+            "Stale prices hide risk: drop those dates."
         )
 
 

@@ -30,7 +30,7 @@ class Sampling:
 
     target_accept: float = 0.8
     has_jumps: bool = False
-    """Whether the likelihood is discontinuous, which caps the acceptance that any step can reach."""
+    """Whether the likelihood is discontinuous, which caps the acceptance at any step size."""
     tune: int = 200
     draws: int = 1000
     runs: int = 4

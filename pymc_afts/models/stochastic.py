@@ -70,12 +70,6 @@ class StochasticVolatility(Univariate):
     variance: LogVariance
 
     @property
-    def title(self) -> str:
-        mean, errors = super().title.split(", ")
-        mean = f"{mean} " if self.mean.ar or self.mean.ma else ""
-        return f"{mean}Stochastic volatility{' with leverage' * self.variance.leverage}, {errors}"
-
-    @property
     def hidden_states(self) -> int:
         return 32
 

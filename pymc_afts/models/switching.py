@@ -137,22 +137,18 @@ class MarkovSwitching(Univariate):
         """Partial autocorrelations that are alike across regimes, and smaller at longer lags."""
         order = self.mean.ar
         common = pm.StudentT("phi" + RAW, nu=4, sigma=0.4 / np.arange(1, order + 1), shape=order)
-        if self.order_by == "ar":
-            first = common[0] + self._spread("ar", "phi")
-            common = (
-                pm.Normal("phi_by_regime" + RAW, common[1:], 0.15, shape=(self.regimes, order - 1))
-                if order > 1
-                else pt.zeros((self.regimes, 0))
-            )
-            common = pt.concatenate([first[:, None], common], axis=1)
-        elif "phi" in self.switching:
+        if "phi" in self.switching:
             common = pm.Normal("phi_by_regime" + RAW, common, 0.15, shape=p.shape("phi"))
-        return from_partial_autocorrelations(pt.tanh(common))
+        raw = self._first_in_order(common, "phi") if self.order_by == "ar" else common
+        return from_partial_autocorrelations(pt.tanh(raw))
 
     def _ordered_coef(self, p: Parameters) -> TensorVariable:
         raw = pm.Normal("coef" + RAW, 0, 2, shape=p.shape("coef"))
-        first = raw[:, 0].mean() + self._spread("x", "coef")
-        return p.scale / p["x_scale"] * raw[:, 0].set(first)
+        return p.scale / p["x_scale"] * self._first_in_order(raw, "coef")
+
+    def _first_in_order(self, raw: TensorVariable, name: str) -> TensorVariable:
+        """The regimes' coefficients, with the first of each spread to rise about their mean."""
+        return raw[:, 0].set(raw[:, 0].mean() + self._spread(str(self.order_by), name))
 
     def _declare_level(self, p: Parameters) -> None:
         def default() -> TensorVariable:

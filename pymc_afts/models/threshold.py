@@ -102,7 +102,7 @@ class Threshold(Univariate):
         elif isinstance(prior, Prior) and len(set(self.orders)) > 1:
             free = prior.entry(used, shape).create_variable("phi" + RAW, shape=len(used[1]))
         else:
-            p.add("phi", NotImplemented)
+            p.add("phi")
             return
         p.record("phi", pt.zeros(shape)[used].set(free))
 
@@ -158,7 +158,7 @@ class Setar(Threshold):
         if prior is None or isinstance(prior, Prior):
             self._sum_out_threshold(p, rows, data, prior)
         else:
-            p.add("threshold", NotImplemented)
+            p.add("threshold")
 
     def _sum_out_threshold(
         self, p: Parameters, rows: Tensors, data: Data, prior: Prior | None

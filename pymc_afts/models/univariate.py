@@ -10,7 +10,6 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import NoneConst, TensorVariable
 
-from pymc_afts.components.means import variance_ratio
 from pymc_afts.components.mixture import Mixture
 from pymc_afts.components.parameters import RAW, Parameters, Shapes, Tensors, with_shape
 from pymc_afts.components.variances import Constant
@@ -30,12 +29,10 @@ class Univariate(Process, Specification):
 
     @property
     def title(self) -> str:
-        mean, orders = self.mean, [getattr(self.variance, name, 0) for name in "pq"]
+        mean, variance = self.mean, self.variance.title
         lags = f"ARMA({mean.ar},{mean.ma})" if mean.ma else f"AR({mean.ar})"
-        variance = f"{type(self.variance).__name__}({','.join(str(n) for n in orders if n)})"
-        variance = variance.replace("Garch", "Arch") if not orders[1] else variance
-        parts = [lags] * bool(mean.ar or mean.ma or not any(orders)) + [variance] * any(orders)
-        return f"{'-'.join(parts)}, {type(self.errors).__name__} errors"
+        parts = [lags if mean.ar or mean.ma or not variance else "", variance]
+        return f"{'-'.join(filter(None, parts))}, {self.errors.title} errors"
 
     @property
     def shapes(self) -> Shapes:
@@ -116,12 +113,12 @@ class Univariate(Process, Specification):
         elif variance is not None:
             intercept = p["intercept"] + p["risk_premium"] * variance
             p.record("unconditional_mean", self.mean.long_run(p | {"intercept": intercept}))
-        if variance is not None and isinstance(self.variance, Constant) and self.mean.ar:
-            p.record("persistence", p["phi"].sum())
-            is_stationary_ar = "phi" not in p.priors and not self.mean.ma
-            variance = variance * variance_ratio(p["phi"]) if is_stationary_ar else None
-        elif isinstance(self.variance, Constant) and self.mean.ma:
-            variance = variance and variance * (1 + (p["theta"] ** 2).sum())
+        if isinstance(self.variance, Constant):
+            if self.mean.ar:
+                p.record("persistence", p["phi"].sum())
+            # A user's prior may allow an AR that is not stationary, and so has no variance.
+            ratio = None if "phi" in p.priors else self.mean.variance_ratio(p)
+            variance = None if variance is None or ratio is None else variance * ratio
         if variance is not None:
             p.record("unconditional_sd", pt.sqrt(variance))
 

@@ -12,7 +12,7 @@ from pymc_afts.results.draws import scalars
 from pymc_afts.results.statistics import autocorrelations
 
 if TYPE_CHECKING:
-    from pymc_afts.fitting import Fit
+    from pymc_afts.results.fit import Fit
     from pymc_afts.results.predictions import Predictions
 
 

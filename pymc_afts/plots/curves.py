@@ -15,7 +15,7 @@ from pymc_afts.plots import canvas
 from pymc_afts.results.draws import band
 
 if TYPE_CHECKING:
-    from pymc_afts.fitting import Fit
+    from pymc_afts.results.fit import Fit
 
 
 def news_impact(fit: "Fit", ax: Any = None, units: str | None = None, prob: float = 0.9) -> Any:

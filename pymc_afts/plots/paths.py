@@ -9,7 +9,7 @@ from pymc_afts.plots import canvas
 from pymc_afts.plots.canvas import DATA, MODEL
 
 if TYPE_CHECKING:
-    from pymc_afts.fitting import Fit
+    from pymc_afts.results.fit import Fit
 
 
 def overview(fit: "Fit", ax: Any = None, units: str | None = None) -> Any:
