@@ -109,14 +109,7 @@ def every_call(name, dates):
     fit = timed("NUTS", lambda: afts.fit(model, **QUIET))
     timed("ADVI", lambda: afts.fit(model, "advi", **QUIET))
     timed("check", fit.check)
-    timed(
-        "path",
-        fit.betas
-        if x
-        else getattr(
-            fit, "regime_probabilities" if hasattr(fit.source.spec, "regimes") else "volatility"
-        ),
-    )
+    timed("by_date", fit.by_date)
     timed("forecast", lambda: fit.forecast(10, **{k: v[:10] for k, v in later.items()}))
     timed("predict", lambda: fit.predict(y[dates:], **later))
     with tempfile.TemporaryDirectory() as folder:

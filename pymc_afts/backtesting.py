@@ -109,6 +109,11 @@ def _position(start: Any, index: pd.Index, window: int | None) -> int:
         position = window or len(index) // 2
     elif isinstance(start, Integral) and (is_dated(index) or int(start) < len(index)):
         position = int(start)
+        if is_dated(index) and position < len(index) and index[0].year < position <= index[-1].year:
+            raise ValueError(
+                f'start={start} may be a year or a count. Pass "{start}" for the year, or '
+                f'"{name_dates(index[[position]])}" for the count.'
+            )
     else:
         try:
             label = start if is_dated(index) else float(start)

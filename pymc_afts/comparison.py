@@ -23,6 +23,7 @@ def compare(
     method: str = "loo",
     *,
     min_observations: int | None = None,
+    cores: int | None = None,
     random_seed: Any = None,
 ) -> pd.DataFrame:
     """Expected log predictive density (elpd) of each fit, on the dates that all of them score.
@@ -36,7 +37,7 @@ def compare(
         Leave-future-out predicts each date from earlier ones alone, refitting where needed.
     min_observations : int, optional
         For "lfo", how many of those dates precede the first prediction. By default, half.
-    random_seed : int, optional
+    cores, random_seed : int, optional
         For the refits of "lfo".
 
     Returns
@@ -61,7 +62,7 @@ def compare(
         first = len(dates) // 2 if min_observations is None else min_observations
         dates = dates[whole_number(first, "min_observations", 10, len(dates) - 1) :]
         seed = entropy(random_seed)
-        results = {name: _leave_future_out(fit, dates, seed) for name, fit in fits.items()}
+        results = {name: _leave_future_out(fit, dates, cores, seed) for name, fit in fits.items()}
     table = _ranked({name: terms for name, (terms, _) in results.items()})
     table = table.join(
         pd.DataFrame.from_dict({n: r[1] for n, r in results.items()}, orient="index")
@@ -116,14 +117,19 @@ def _leave_one_out(fit: Fit, dates: pd.Index) -> tuple[np.ndarray, dict]:
     return elpd, {"p": within - elpd.sum(), "high_k": high_k}
 
 
-def _leave_future_out(fit: Fit, dates: pd.Index, seed: int) -> tuple[np.ndarray, dict]:
+def _leave_future_out(
+    fit: Fit, dates: pd.Index, cores: int | None, seed: int
+) -> tuple[np.ndarray, dict]:
     """Bürkner, Gabry and Vehtari's PSIS-LFO: reweight one fit by each new date while that holds."""
     spec, data = fit.standalone.spec, fit.source.data
     first, elpd, refits, doubtful = fit.y.index.get_loc(dates[0]), [], 0, 0
     while first < len(fit.y):
         earlier = rows_of(data, 0, first)
         refit = fit_quietly(
-            spec.build(earlier, nested=False), random_seed=[seed, first], **fit.settings
+            spec.build(earlier, nested=False),
+            cores=cores,
+            random_seed=[seed, first],
+            **fit.settings,
         )
         refits, doubtful = refits + 1, doubtful + bool(problems(refit.convergence))
         later = rows_of(data, first, first + 2500)

@@ -53,6 +53,8 @@ def test_fit_says_what_it_used_and_equals_the_api(run, tmp_path):
     rows = json.loads(run("forecast", tmp_path / "a.nc", "--seed", 2, "--format", "json").out)
     assert rows[0]["date"] == "2022-03-14"
     assert rows[9]["value_at_risk"] == expected.forecast(10, random_seed=2).value_at_risk().iloc[9]
+    by_date = json.loads(run("fit", tmp_path / "a.nc", "--by-date", "--format", "json").out)
+    assert by_date[-1]["mean"] == pytest.approx(expected.volatility()["mean"].iloc[-1])
     assert "would have no effect" in run("forecast", tmp_path / "a.nc", "--ar", 1, status=1).err
 
 

@@ -1,5 +1,9 @@
 """What we assume of other libraries' internals. docs/architecture.md says where each is used."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -18,6 +22,19 @@ def test_pytensors_cache_key_follows_our_generated_code():
     functions = [compile_fused([x], [pt.exp(x) * k]).vm.jit_fn.py_func for k in (2.5, 2.5, 3.5)]
     first, same, other = map(CACHED_SRC_FUNCTIONS.get, functions)
     assert first == same != other
+
+
+def test_fresh_and_cached_code_give_one_result(tmp_path):
+    code = """
+import pymc_afts as afts
+y = afts.returns(afts.datasets.sp500())[:200]
+print(afts.fit(afts.gjr_garch(y), random_seed=1).draws["nu"].mean())
+"""
+    empty_cache = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
+    fresh, cached = (
+        subprocess.check_output([sys.executable, "-c", code], env=empty_cache) for _ in range(2)
+    )
+    assert float(fresh) == float(cached)
 
 
 def test_nutpie_samples_our_callback():

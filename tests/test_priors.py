@@ -101,6 +101,7 @@ def test_riskmetrics_has_nothing_to_fit(sp500):
         ({"mu": 0}, "Priors can be given for intercept, omega, alpha"),
         ({"nu": 2}, "nu must lie between 2"),
         ({"alpha": 0.3, "beta": 0.9}, "persistence of"),
+        ({"beta": 0.9, "gamma": -0.3}, "persistence of 1.05"),
         ({"alpha": 0.1, "gamma": -0.2}, "must not be negative"),
         ({"alpha": 0.1, "persistence": 0.9}, "not on both"),
         ({"alpha": Prior("Normal", mu=[0, 0, 0])}, "shape"),

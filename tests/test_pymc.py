@@ -26,6 +26,12 @@ def test_pm_sample_agrees_with_fit(model, idata):
     assert (abs(theirs["mean"] - ours["mean"]) < 4 * error).all()
 
 
+def test_a_run_of_pm_sample_can_be_saved(model, idata, tmp_path):
+    result = afts.Fit.from_idata(model, idata)
+    result.save(tmp_path / "fit.nc")
+    assert afts.load(tmp_path / "fit.nc").summary().equals(result.summary())
+
+
 def test_pymcs_pointwise_terms_equal_ours(model, idata):
     theirs = pm.compute_log_likelihood(
         idata, model=model, extend_inferencedata=False, progressbar=False
@@ -36,6 +42,7 @@ def test_pymcs_pointwise_terms_equal_ours(model, idata):
     assert ours.sizes["date"] == 299
 
 
+@pytest.mark.filterwarnings("error::pymc.exceptions.ImplicitFreezeWarning")
 def test_predictive_draws_run_their_own_recursion(model, sp500):
     thinned = fit(model).idata.isel(draw=slice(100), missing_dims="ignore")
     posterior = pm.sample_posterior_predictive(

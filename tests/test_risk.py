@@ -79,6 +79,9 @@ def test_later_data_must_be_later_and_alike(gjr, sp500):
         (sp500[-251:], "overlaps or precedes"),
         (sp500[:100], "overlaps or precedes"),
         (sp500[-250:] / 100, "units"),
+        (afts.datasets.sp500()[-250:-249], "units"),
+        (1 + sp500[-250:] / 100, "afts.returns"),
+        (sp500[-245:], "dates between are needed"),
         (sp500[-250:].tz_localize("UTC"), "time zone"),
         (sp500[-250:].where(np.arange(250) < 190, 0), "Stale"),
     ]:
@@ -99,6 +102,11 @@ def test_regressors_need_their_future_values(sp500):
     point = fit_at(model, {"intercept": 0, "coef": [1, 2], "sigma": 1})
     with pytest.raises(ValueError, match="pass x="):
         point.forecast(3)
+    with pytest.raises(ValueError, match=r"Column 'a' of x is .* units"):
+        point.predict(sp500[-7:], x=x / 100)
+    with pytest.raises(ValueError, match="dates between are needed"):
+        point.forecast(1, x=x[-1:])
+    x.index = x.index.as_unit("ns")
     expected = (x @ [1, 2])[-7:]  # Christmas falls among these dates.
     pd.testing.assert_series_equal(
         point.forecast(7, x=x[["b", "a"]]).mean(), expected, check_names=False
@@ -147,6 +155,11 @@ def test_a_backtest_sees_only_its_window(sp500):
         other = afts.backtest(afts.gjr_garch, changed, executor=threads, **options)
     pd.testing.assert_series_equal(scored.log_score[:200], other.log_score[:200], check_exact=True)
     assert scored.summary().loc["breaches", "value"] == (y["2018":] < -scored.value_at_risk()).sum()
+
+
+def test_a_start_that_may_be_a_year_or_a_count_is_refused(sp500):
+    with pytest.raises(ValueError, match='Pass "2010" for the year'):
+        afts.backtest(afts.gjr_garch, sp500, start=2010)
 
 
 def test_leave_future_out_agrees_with_exact_refits(sp500):

@@ -92,6 +92,9 @@ def test_returns():
         (altered(PRICES, 5, 0), 'at 1999-01-11.*kind="difference"'),
         (altered(PRICES, 5, 100 * PRICES.iloc[5]), "1999-01-11 is a spike"),
         (altered(PRICES, 5, PRICES.iloc[5] / 100), "1999-01-11 is a spike"),
+        (altered(PRICES, -1, 100 * PRICES.iloc[-1]), "2000-08-02 is a spike"),
+        (altered(PRICES, 0, 100 * PRICES.iloc[0]), "1999-01-04 is a spike"),
+        (altered(PRICES, slice(5, 7), 100 * PRICES.iloc[5]), "1999-01-11 is a spike"),
         (altered(PRICES, 5, np.nan), "1999-01-11"),
         (PRICES[::-1], "not sorted"),
     ],
@@ -99,6 +102,12 @@ def test_returns():
 def test_bad_prices_are_refused(prices, message):
     with pytest.raises(ValueError, match=message):
         afts.returns(prices)
+
+
+def test_regressors_are_judged_on_the_dates_of_y():
+    assert afts.garch(Y[100:], x=altered(Y**2, 5, np.nan)).observed_RVs
+    with pytest.raises(ValueError, match="shorter periods"):
+        afts.gp_beta(Y.resample("W-FRI").sum(), Y)
 
 
 def test_arguments_that_a_model_does_not_use_are_refused():

@@ -8,14 +8,14 @@ parameters {
   real<offset=0.02, multiplier=0.04> intercept_raw;
   real<offset=3.4> persistence_raw;
   real<offset=log(0.15)> alpha_raw;
-  real<multiplier=0.01> omega_raw;
+  real omega_raw;
   real gamma_raw;
   real<offset=log(5)> nu_raw;
 }
 transformed parameters {
   real intercept = scale * intercept_raw;
   real persistence = inv_logit(persistence_raw);
-  real omega = 2 * log(scale) * (1 - persistence) + omega_raw;
+  real omega = 2 * log(scale) * (1 - persistence) + (0.003 + 0.4 * (1 - persistence)) * omega_raw;
   real alpha = exp(alpha_raw);
   real gamma = alpha * tanh(gamma_raw);
   real nu = 2 + exp(nu_raw);
@@ -38,6 +38,6 @@ model {
   persistence_raw ~ logistic(3.4, 0.6);
   alpha_raw ~ logistic(log(0.15), 0.3);
   gamma_raw ~ logistic(-0.35, 0.4);
-  omega_raw ~ logistic(0, 0.003 + 0.4 * (1 - persistence));
+  omega_raw ~ logistic(0, 1);
   nu_raw ~ logistic(log(5), 0.35);
 }

@@ -24,7 +24,7 @@ _FLAGS = {
     r"\b(column|field|decimal|sheet|start|window|draws|tune|chains|method)=": r"--\1 ",
     r"\btarget_accept=": "--target-accept ",
     r"\w+\(\) got an unexpected keyword argument": "This model does not use",
-    r"\s+([.,:])": r"\1",
+    r"\s+([.,:])(?=\s|$)": r"\1",
     r"\s+": " ",
 }
 
@@ -79,6 +79,9 @@ def commands() -> None:
 @commands.command()
 @click.argument("file", type=FILE)
 @shared.one_model
+@option(
+    "--by-date", is_flag=True, help="Its volatility, regimes or betas, in place of the summary."
+)
 @option("--save", type=NEW_FILE, help="Save the fit, as netCDF.")
 @shared.plot
 @shared.shared
@@ -89,8 +92,11 @@ def fit(file: Path, **options: Any) -> None:
     result = job.fit(options["model"])
     if options["save"]:
         result.save(options["save"])
-    report = f"{result}\n\n{result.check()}" if layout_of(options) == "table" else None
-    emit(result.summary().rename_axis("parameter"), options, _name(result.y), report)
+    if options["by_date"]:
+        emit(result.by_date().rename_axis("date"), options, _name(result.y))
+    else:
+        report = f"{result}\n\n{result.check()}" if layout_of(options) == "table" else None
+        emit(result.summary().rename_axis("parameter"), options, _name(result.y), report)
     save_plot(options["plot"], lambda: result.plot(units=job.units))
 
 
@@ -100,7 +106,7 @@ def fit(file: Path, **options: Any) -> None:
 @option("--horizon", default=10, type=click.IntRange(1), show_default=True, help="Dates ahead.")
 @option("--level", default=0.01, type=LEVEL, show_default=True, help="Tail probability.")
 @option("--cumulative", is_flag=True, help="Figures of the sum up to each date.")
-@option("--future", type=FILE, help="The future returns of the factors, if the model has any.")
+@option("--future", type=FILE, help="The factors' future returns, in the fitted units.")
 @shared.plot
 @shared.shared
 def forecast(file: Path, **options: Any) -> None:
@@ -109,7 +115,12 @@ def forecast(file: Path, **options: Any) -> None:
     job, cumulative = Job(file, options), options["cumulative"]
     future = {"x": afts.read_table(options["future"])} if options["future"] else {}
     result = job.fit(options["model"])
-    ahead = result.forecast(options["horizon"], random_seed=options["random_seed"], **future)
+    ahead = result.forecast(
+        options["horizon"],
+        random_seed=options["random_seed"],
+        check_data=not options["no_check_data"],
+        **future,
+    )
     emit(ahead.summary(options["level"], cumulative).rename_axis("date"), options, _name(result.y))
     save_plot(options["plot"], lambda: ahead.plot(cumulative, units=job.units))
 
@@ -117,7 +128,7 @@ def forecast(file: Path, **options: Any) -> None:
 @commands.command()
 @click.argument("file", type=FILE)
 @shared.one_model
-@option("--start", help="The first date to predict, or a count of dates before it.")
+@option("--start", help="The first date to predict, or a count below 1,000.")
 @option("--refit-every", default=250, show_default=True, help="Dates predicted from each fit.")
 @option("--window", type=int, help="Fit on this many dates. By default, on all before.")
 @option("--level", default=0.01, type=LEVEL, show_default=True, help="Tail probability.")
@@ -130,11 +141,8 @@ def backtest(file: Path, **options: Any) -> None:
     job, level = Job(file, options), options["level"]
     y, (factory, keywords) = job.y, job.factory(options["model"])
     schedule = job.given("start", "refit_every", "window")
-    start = options["start"] or ""
-    if start.isdigit() and start not in {
-        label[:4] for label in y.index.astype(str) if "-" in label or "Q" in label
-    }:
-        schedule["start"] = int(start) if int(start) < len(y) else start
+    if (start := options["start"] or "").isdigit() and int(start) < min(len(y), 1000):
+        schedule["start"] = int(start)
     scored = afts.backtest(factory, y, **schedule, **keywords, **job.sampling)
     if options["by_date"]:
         emit(scored.to_frame(level).rename_axis("date"), options, _name(y))
@@ -163,7 +171,9 @@ def compare(files: tuple[Path, ...], **options: Any) -> None:
             fits = {
                 name: job.fit(name) for name in options["model"] or ("garch", "gjr_garch", "egarch")
             }
-    table = afts.compare(fits, options["by"], random_seed=options["random_seed"])
+    table = afts.compare(
+        fits, options["by"], cores=options["cores"], random_seed=options["random_seed"]
+    )
     emit(table.rename_axis("model"), options, _name(next(iter(fits.values())).y))
 
 

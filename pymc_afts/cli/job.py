@@ -57,7 +57,7 @@ class Job:
 
     def fit(self, model: str | None) -> Any:
         if self.saved:
-            self.refuse(*SAMPLING[:-1])
+            self.refuse(*SAMPLING[:-2])
             return self.saved
         y, (factory, keywords) = self.y, self.factory(model)
         built = factory(y, **keywords)
@@ -88,6 +88,16 @@ class Job:
         if not path and not names:
             return None
         series = [self._read(path or self.file, name, is_y=False) for name in names or [None]]
+        for factor in series:
+            if (
+                self.units
+                and not self.options["no_check_data"]
+                and factor.std() < self.y.std() / 50
+            ):
+                raise ValueError(
+                    f"The factor {factor.name!r} is far smaller than the returns, which are in "
+                    f"{self.units}. Give it in the same units, or pass check_data=False."
+                )
         return pd.concat(series, axis=1, sort=True)
 
     def _read(self, path: Path, column: str | None, is_y: bool = True) -> Any:

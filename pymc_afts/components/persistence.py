@@ -147,6 +147,7 @@ def _check_fixed(p: Parameters, pairs: Mapping[str, str | None]) -> None:
         low, change = fixed.get(base, np.zeros(1)), fixed.get(step or "", np.zeros(1))
         if base in fixed and min(low.min(), (low[..., : change.shape[-1]] + change).min()) < 0:
             raise ValueError(f"The fixed {base} must not be negative, in either regime.")
+        change = change if base in fixed else abs(change)
         used += low.sum(-1) / (2 if step and step not in fixed else 1) + change.sum(-1) / 2
     if (used >= 1).any():
         raise ValueError(

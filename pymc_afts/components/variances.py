@@ -273,7 +273,7 @@ class Egarch(Variance):
 
         def omega() -> TensorVariable:
             level = 2 * pt.log(p.scale) * (1 - p["persistence"])
-            return level + logistic("omega", 0, 0.003 + 0.4 * (1 - p["persistence"]))
+            return level + (0.003 + 0.4 * (1 - p["persistence"])) * logistic("omega", 0, 1)
 
         p.add("beta", beta, -1.0, 1.0)
         if "persistence" not in p:

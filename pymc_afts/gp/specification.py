@@ -172,8 +172,7 @@ class GPBeta(GPModel):
         y = tables.later_assets(y, data["y"])
         for before, after in zip(_columns(data["y"]), _columns(y), strict=True):
             if check_data:
-                plausibility.require_same_units(before, after)
-                plausibility.require_plausible(pd.concat([before.iloc[-1:], after]))
+                plausibility.require_continuation(before, after)
         fitted = {name: frame for name, frame in data.items() if name != "y"}
         given = tables.regressor_tables(regressors, tables.asset_names(data))
         return {"y": y} | validation.matching_regressors(fitted, given, y.index)

@@ -147,11 +147,14 @@ def _labelled(
         )
 
     observed = {rv.name: value_of(model.rvs_to_values[rv]) for rv in model.observed_RVs}
+    # PyMC's predictive sampler takes any `pm.Data` that is not recorded to have changed.
+    seen = {model.rvs_to_values[rv] for rv in model.observed_RVs}
+    constant = {v.name: value_of(v) for v in model.data_vars if v not in seen}
+    draws = dataset(posterior, ("chain", "draw")).assign_coords(labels)
     groups = {
-        "posterior": dataset(posterior, ("chain", "draw"))
-        .assign_coords(labels)
-        .assign_attrs(attrs),
+        "posterior": draws.assign_attrs(attrs),
         "observed_data": dataset(observed, ()),
+        "constant_data": dataset(constant, ()),
     }
     if stats:
         groups["sample_stats"] = dataset(stats, ("chain", "draw"))

@@ -1,11 +1,11 @@
 """Checks that rest on a guess about the data. `check_data=False` switches them all off."""
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from pymc_afts.inputs.dates import name_dates
+from pymc_afts.inputs.dates import name_dates, plain_dates
 
 MIN_DATES = 20
 STALE_RUN = 10  # Real daily returns repeat zero up to six times.
@@ -44,20 +44,63 @@ def require_returns(y: pd.Series) -> None:
         _refuse("y looks like gross returns 1 + r. Subtract 1, or use afts.returns(prices).")
 
 
-def require_same_units(y: pd.Series, later: pd.Series) -> None:
-    before, after = (np.abs(part[part != 0].to_numpy()) for part in (y[-250:], later[:20]))
-    if len(after) >= 5 and not 1 / 30 < (ratio := np.median(after) / np.median(before)) < 30:
-        _refuse(f"y_later is {ratio:.3g} times the size of the fitted data. Are the units alike?")
+def require_continuation(y: pd.Series, later: pd.Series, of_returns: bool = True) -> None:
+    """Refuse later data that skip dates, or are not the same kind of thing as the fitted data."""
+    require_no_gap(y.index, later.index[0], "y_later")
+    require_same_units(y, later, "y_later")
+    require_plausible(pd.concat([y.iloc[-1:], later]))
+    if of_returns and len(later) >= MIN_DATES and y.min() < 0 < later.min():
+        require_returns(later)
+
+
+def require_no_gap(index: pd.Index, first: Any, what: str) -> None:
+    """Refuse a first later date that leaves out observations: the filter would miss them."""
+    recent = plain_dates(index[-250:].append(pd.Index([first])))
+    gaps = pd.Series(recent).diff()
+    if isinstance(recent, pd.DatetimeIndex):
+        # Months differ in length, and holidays can add a day or two to the longest gap seen.
+        is_daily = pd.Timedelta(hours=20) < gaps.median() < pd.Timedelta(days=2)
+        longest = max(1.2 * gaps.iloc[:-1].max(), pd.Timedelta(days=5.1 * is_daily))
+    else:
+        longest = gaps.iloc[:-1].max() * (1 + 1e-9)
+    if gaps.iloc[-1] > longest:
+        _refuse(
+            f"{what} starts at {name_dates(pd.Index([first]))}, but the fitted data end at "
+            f"{name_dates(index[-1:])}. The dates between are needed too."
+        )
+
+
+def require_same_units(fitted: pd.Series, later: pd.Series, what: str) -> None:
+    """One wild value may be a crash, so it takes a few large ones, or more small ones."""
+    before, after = (np.abs(part[part != 0].to_numpy()) for part in (fitted[-250:], later[:20]))
+    if not len(before) or not len(after):
+        return
+    ratio, all_wild = np.median(after) / np.median(before), after.min() > 10 * fitted.abs().max()
+    if (
+        all_wild
+        or (len(after) >= 2 and after.min() > 30 * np.median(before))
+        or (len(after) >= 5 and not 1 / 30 < ratio < 30)
+    ):
+        _refuse(f"{what} is {ratio:.3g} times the size of the fitted values. Are the units alike?")
+
+
+def require_regressors_alike(fitted: dict[str, Any], later: dict[str, Any]) -> None:
+    for what in sorted((later.keys() & fitted.keys()) - {"y", "covariance"}):
+        for (name, before), (_, after) in zip(
+            fitted[what].items(), later[what].items(), strict=True
+        ):
+            require_same_units(before, after, f"Column {name!r} of {what}")
 
 
 def require_no_spike(prices: pd.Series) -> None:
-    """Refuse a price some twenty times off its two neighbours: a slipped decimal point."""
+    """Refuse a twenty-fold jump that soon reverses, or is too near an end to tell."""
     jumps = np.diff(np.log(prices.to_numpy()))
-    huge = np.abs(jumps) > np.log(20)
-    spikes = huge[:-1] & huge[1:] & (jumps[:-1] * jumps[1:] < 0)
-    if spikes.any():
-        dates = name_dates(prices.index[1:-1][spikes])
-        _refuse(f"The price at {dates} is a spike that reverses at once, and is probably an error.")
+    huge = np.flatnonzero(np.abs(jumps) > np.log(20))
+    for i in huge:
+        reverses = (jumps[huge[(huge > i) & (huge <= i + 5)]] * jumps[i] < 0).any()
+        if reverses or i == 0 or i >= len(jumps) - 5:
+            date = name_dates(prices.index[[i + (reverses or i > 0)]])
+            _refuse(f"The price at {date} is a spike, and is probably a slipped decimal point.")
 
 
 def _no_missing_marks(y: pd.Series) -> None:

@@ -70,7 +70,8 @@ def join_regressors(y: Any, **regressors: Any) -> dict[str, Any]:
             frame = frame.set_axis(_as_floats(y, "y").index)
         else:
             raise ValueError(f"{what} has {len(frame)} rows and no dates, but y has {len(y)}.")
-        frames[what] = as_frame(frame, what)
+        _require_same_frequency(series.index, frame.index, what)
+        frames[what] = as_frame(frame.loc[series.index[0] : series.index[-1]], what)
     index = series.index
     for frame in frames.values():
         index = index.intersection(frame.index)
@@ -151,6 +152,15 @@ def tail_probability(level: float) -> float:
             f"The level is a tail probability in (0, 0.5], such as 0.01 for a 99% VaR, not {level}."
         )
     return level
+
+
+def _require_same_frequency(index: pd.Index, regressors: pd.Index, what: str) -> None:
+    inside = ((index[0] <= regressors) & (regressors <= index[-1])).sum()
+    if inside > 2 * len(index):
+        raise ValueError(
+            f"{what} has {inside} dates where y has {len(index)}, so its returns cover shorter "
+            f"periods. Resample it or, if its values are right, pass {what}.loc[y.index]."
+        )
 
 
 def _is_pandas(values: Any) -> bool:

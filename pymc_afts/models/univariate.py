@@ -251,8 +251,7 @@ class Univariate(Process, Specification):
     def later(self, data: Data, y: Any, check_data: bool = True, **regressors: Any) -> Data:
         series = validation.as_later(y, data["y"].index)
         if check_data:
-            plausibility.require_same_units(data["y"], series)
-            plausibility.require_plausible(pd.concat([data["y"].iloc[-1:], series]))
+            plausibility.require_continuation(data["y"], series, self.mean.of_returns)
         return {"y": series} | self.future(data, series.index, **regressors)
 
     def future(self, data: Data, index: pd.Index, **regressors: Any) -> Data:

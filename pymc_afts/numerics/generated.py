@@ -1,4 +1,4 @@
-"""Ops whose code is generated. The one place that uses PyTensor's Numba internals."""
+"""Ops whose code is generated. The one place that uses Numba's internals, and PyTensor's for it."""
 
 import inspect
 import math
@@ -11,6 +11,7 @@ from typing import Any
 import numba
 import numpy as np
 import pytensor.scalar as ps
+from numba.core.compiler import Compiler
 from pytensor.compile import Function
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
@@ -18,9 +19,7 @@ from pytensor.link.numba.dispatch import basic
 
 from pymc_afts.numerics.writer import Source
 
-# Reordering and fusing are allowed; assuming that no NaN or infinity occurs is not.
-_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-
+_OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy"}
 # Numba imports a cached function's module by name when it loads it.
 _SCOPE: dict[str, Any] = {
     "__name__": __name__,
@@ -70,7 +69,7 @@ def _generate(op: GeneratedOp) -> tuple[Callable, str]:
     """The Numba function of an Op, and the key under which it is cached on disk."""
     source = op.source()
     scope = dict(_SCOPE)
-    keys = [source.text, repr(sorted(_OPTIONS["fastmath"]))]
+    keys = [source.text, repr(_OPTIONS)]
     for i, (call, arity) in enumerate(source.calls):
         node = call.make_node(*[ps.float64() for _ in range(arity)])
         scope[f"call{i}"], key = basic.numba_funcify_ensure_cache(call, node=node)
@@ -87,9 +86,37 @@ def callback(text: str, signature: Any, function: Function | None = None, **scop
         jitted = function.vm.jit_fn.py_func
         key = CACHED_SRC_FUNCTIONS.get(jitted)
         scope["function"] = basic.numba_njit(jitted)
-    key = None if key is None else _digest([text, key])
+    key = (
+        None
+        if key is None
+        else _digest([text, key, repr(_OPTIONS), inspect.getsource(_SelfContained)])
+    )
     python = compile_numba_function_src(text, "callback", _SCOPE | scope, cache_key=key)
-    return numba.cfunc(signature, cache=key is not None, **_OPTIONS)(python)
+    return numba.cfunc(signature, cache=key is not None, pipeline_class=_SelfContained, **_OPTIONS)(
+        python
+    )
+
+
+class _SelfContained(Compiler):
+    """Compiles a function that calls only its own copies of the functions under it.
+
+    Numba otherwise calls whichever copy the process loaded first. Those differ in their last
+    digit between fresh and cached code, which would give one seed two results.
+    """
+
+    def define_pipelines(self) -> list:
+        library = self.state.library = self.state.targetctx.codegen().create_library("callback")
+        library.enable_object_caching()
+        optimise = library._optimize_final_module
+
+        def keep_private_and_optimise() -> None:
+            for function in library._final_module.functions:
+                if function.linkage.name == "linkonce_odr":
+                    function.linkage = "internal"
+            optimise()
+
+        library._optimize_final_module = keep_private_and_optimise
+        return super().define_pipelines()
 
 
 def _digest(parts: list[str]) -> str:

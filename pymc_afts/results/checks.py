@@ -73,8 +73,8 @@ def of_nuts(idata: xr.DataTree, table: pd.DataFrame, draws: dict) -> Iterator[Fi
     chains = draws[worst]
     apart = np.ptp(chains.mean(axis=1)) > 2 * np.median(chains.std(axis=1)) and chains.shape[1] > 99
     advice = (
-        "The chains sit in different modes, so the fit has not converged. Use fewer regimes or "
-        "lags, set order_by=, or give tighter priors."
+        "The chains sit in different modes, so the fit has not converged. Look for errors in the "
+        "data; then use fewer regimes or lags, or tighter priors."
         if apart
         else "The chains have not converged. Raise tune= and draws=, or simplify the model."
     )

@@ -14,6 +14,7 @@ import xarray as xr
 
 from pymc_afts.components.mixture import Mixture
 from pymc_afts.inference.posterior import sample_prior
+from pymc_afts.inputs.plausibility import require_regressors_alike
 from pymc_afts.models.specification import Data, Draws, Source, fixed_values, origins
 from pymc_afts.numerics.batches import size
 from pymc_afts.results import betas, checks, regimes, storage
@@ -193,21 +194,36 @@ class Fit:
         """Whole paths of beta from their posterior."""
         return betas.draws(self.idata, self.source, random_seed)
 
+    def by_date(self) -> pd.DataFrame:
+        """Whichever of `betas`, `regime_probabilities` and `volatility` suits the model."""
+        if betas.columns(self.source) is not None:
+            return self.betas()
+        has_regimes = hasattr(self.source.spec, "regimes")
+        return (
+            self.regime_probabilities().add_prefix("regime_") if has_regimes else self.volatility()
+        )
+
     def prior(self, draws: int = 1000, random_seed: Any = None) -> xr.Dataset:
         """Draws of the parameters from their priors."""
         return sample_prior(self.source, draws, np.random.default_rng(random_seed))
 
     def forecast(
-        self, horizon: int = 1, *, paths: int = 10_000, random_seed: Any = None, **regressors: Any
+        self,
+        horizon: int = 1,
+        *,
+        paths: int = 10_000,
+        random_seed: Any = None,
+        check_data: bool = True,
+        **regressors: Any,
     ) -> Forecast:
         """Simulate the next `horizon` dates. A model with regressors needs their values, as x=."""
-        return Forecast.of(self.source, self.draws, horizon, paths, random_seed, regressors)
+        return Forecast.of(
+            self.source, self.draws, horizon, paths, random_seed, check_data, regressors
+        )
 
     def predict(self, y_later: Any, *, check_data: bool = True, **regressors: Any) -> Predictions:
         """Predict each later date from all dates before it, without refitting."""
-        return self.score(
-            self.source.spec.later(self.source.data, y_later, check_data, **regressors)
-        )
+        return self.score(self._later(y_later, check_data, regressors))
 
     def score(self, later: Data) -> Predictions:
         """`predict`, for data that the specification has validated."""
@@ -224,7 +240,7 @@ class Fit:
 
         spec, data = self.standalone.spec, self.source.data
         regressors = {name: options.pop(name) for name in data.keys() & options.keys()}
-        later = spec.later(data, y_later, check_data, **regressors)
+        later = self._later(y_later, check_data, regressors)
         longer = {name: pd.concat([data[name], later[name]]) for name in data}
         settings = self.settings if options.get("method", self.method) == self.method else {}
         return fit(spec.build(longer, self.source.name, nested=False), **settings | options)
@@ -257,6 +273,12 @@ class Fit:
         )
         blocks = [self.source.spec.one_step(self.source.data, draws)]
         return Laws(blocks, self.dates, assets_of(self.y))
+
+    def _later(self, y: Any, check_data: bool, regressors: dict[str, Any]) -> Data:
+        later = self.source.spec.later(self.source.data, y, check_data, **regressors)
+        if check_data:
+            require_regressors_alike(self.source.data, later)
+        return later
 
     def _path_draws(self) -> Draws:
         return posterior.affordable(self.draws, self.y.size * self.source.spec.hidden_states)

@@ -9,8 +9,9 @@ import pandas as pd
 
 from pymc_afts.components.errors import Errors
 from pymc_afts.components.mixture import Mixture
+from pymc_afts.inputs import plausibility
 from pymc_afts.inputs.dates import following_dates, is_dated
-from pymc_afts.inputs.validation import whole_number
+from pymc_afts.inputs.validation import require_same_calendar, whole_number
 from pymc_afts.models.specification import Draws, Source
 from pymc_afts.numerics.batches import Arrays, thin
 from pymc_afts.results import betas
@@ -45,7 +46,14 @@ class Forecast:
 
     @classmethod
     def of(
-        cls, source: Source, draws: Draws, horizon: int, paths: int, seed: Any, regressors: dict
+        cls,
+        source: Source,
+        draws: Draws,
+        horizon: int,
+        paths: int,
+        seed: Any,
+        check_data: bool,
+        regressors: dict,
     ) -> Self:
         spec, data, y = source.spec, source.data, source.data["y"]
         paths = whole_number(paths, "paths", 1, _MOST_VALUES)
@@ -53,6 +61,9 @@ class Forecast:
         horizon = whole_number(horizon, f"With {paths:,} paths, horizon", 1, longest)
         index = _target_dates(y.index, horizon, regressors)
         future, draws = spec.future(data, index, **regressors), thin(draws, min(paths, PATH_DRAWS))
+        if check_data and future:
+            plausibility.require_no_gap(y.index, index[0], "The future x")
+            plausibility.require_regressors_alike(data, future)
         simulated = spec.forecast(data, draws, future, horizon, paths, np.random.default_rng(seed))
         shape = {name: np.resize(draws[name], paths) for name in spec.errors.shapes}
         labels = getattr(spec, "regimes", 0), betas.columns(source)
@@ -160,8 +171,10 @@ def _in_asset_order(weights: Any, assets: pd.Index | None) -> np.ndarray:
 
 def _target_dates(index: pd.Index, horizon: int, regressors: dict[str, Any]) -> pd.Index:
     """The dates of the future regressors if they have any, since those know the holidays."""
-    for values in regressors.values():
+    for what, values in regressors.items():
         dates: Any = getattr(values, "index", None)
-        if is_dated(dates) and dates.dtype == index.dtype and (dates > index[-1]).sum() >= horizon:
-            return dates[dates > index[-1]][:horizon]
+        if is_dated(dates):
+            require_same_calendar(dates, index, what)
+            if len(ahead := dates[dates > index[-1]].unique()) >= horizon:
+                return ahead[:horizon]
     return following_dates(index, horizon)
