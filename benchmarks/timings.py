@@ -9,6 +9,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import nbclient
@@ -65,7 +66,7 @@ def startup():
 
 
 def advi():
-    """ADVI beside NUTS, both compiled, and the peak memory of a fit and its plot on IBM."""
+    """On IBM: the peak memory of a fit and its plot, and ADVI and the results beside NUTS."""
     afts.fit(afts.gjr_garch(ibm(), ar=2), **QUIET).plot().figure.savefig(os.devnull, format="png")
     print(f"Peak memory of a default fit and plot on 10,446 dates: {peak():.2f} GB\n")
     model, times = afts.gjr_garch(ibm()[:10_000], ar=2), {"nuts": [], "advi": []}
@@ -76,6 +77,19 @@ def advi():
             found.append(spent.wall)
     nuts, quick = (np.median(found) for found in times.values())
     show([{"NUTS (s)": nuts, "ADVI (s)": quick, "Ratio": nuts / quick}])
+    for _ in range(2):  # The first round compiles.
+        fit, row = afts.fit(model, **QUIET), {}
+        calls = {
+            "predict, 446 dates": partial(fit.predict, ibm()[10_000:]),
+            "forecast(10)": partial(fit.forecast, 10),
+            "volatility": fit.volatility,
+            "LOO terms": fit.idata["log_likelihood"]["y"].to_numpy,
+        }
+        for label, call in calls.items():
+            with clock() as spent:
+                call()
+            row[label] = spent.wall
+    show([row | {"Peak GB": peak()}])
 
 
 def peak():

@@ -41,6 +41,16 @@ def test_star_arch_is_positive_in_both_regimes(sp500):
         np.testing.assert_allclose(total, alpha.sum(axis=1) + gamma1 / 2)
 
 
+@pytest.mark.parametrize(
+    "factory", [afts.garch, afts.star_arch, afts.igarch, afts.egarch, afts.arma]
+)
+def test_variance_regressors_keep_it_positive_and_may_be_shifted(sp500, factory):
+    x = np.sin(np.arange(100) / 9)
+    paths = [draw(factory(sp500[:100], variance_x=x + shift), "y")[0] for shift in (0, 20)]
+    assert np.isfinite(paths[0]).all()
+    np.testing.assert_allclose(*paths, rtol=1e-5)
+
+
 def test_the_default_mean_is_stationary_and_invertible(sp500):
     phi, theta = draw(afts.arma(sp500, ar=4, ma=3), "phi", "theta")
     for row in [*-phi, *theta]:
@@ -93,6 +103,7 @@ def test_riskmetrics_has_nothing_to_fit(sp500):
     model = afts.igarch(sp500, dist="normal", priors={"omega": 0, "alpha": 0.06, "intercept": 0})
     expected = np.sqrt((sp500**2).ewm(alpha=0.06, adjust=False).mean().shift())
     np.testing.assert_allclose(fit(model).volatility()["mean"][500:], expected[500:])
+    assert "All parameters fixed" in repr(fit(model)) and fit(model).check().converged
 
 
 @pytest.mark.parametrize(

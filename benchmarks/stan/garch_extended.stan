@@ -35,7 +35,7 @@ model {
   vector[N] h = rep_vector(omega, N);
   if (regressor) {
     e -= scale * coef_raw[1] * centred;
-    h = omega * exp(variance_coef_raw[1] / x_scale * x);
+    h = omega * exp(variance_coef_raw[1] * centred);
   }
   h[1] += total * square(scale);
   for (t in 1:N) {

@@ -7,7 +7,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import RAW, Parameters, as_array, logistic, share, split
+from pymc_afts.components.parameters import RAW, Parameters, as_array, share, split
 from pymc_afts.priors import Prior, restricted
 
 # Log odds of the second regime's share of a coefficient: centre and spread.
@@ -47,15 +47,6 @@ def declare_integrated(p: Parameters) -> None:
     else:
         p.record("alpha", share("shock_share", -2.4, 0.4) * _over_lags(p, "alpha"))
     p.record("beta", (1 - p["alpha"].sum()) * _over_lags(p, "beta"))
-
-
-def default_floor(p: Parameters) -> TensorVariable:
-    """An omega whose long-run variance is near the sample's, or near `log_variance` if given."""
-    slack = pt.maximum(1 - p["persistence"], 1e-12)
-    if "log_variance" in p:
-        return p.scale**2 * pt.exp(p["log_variance"]) * slack
-    # Long series pin down omega, and short ones omega / slack. Sampling between the two suits both.
-    return p.scale**2 * pt.sqrt(slack) * pt.exp(logistic("omega", pt.log(slack) / 2 + 0.1, 0.4))
 
 
 def lag_weights(order: int) -> np.ndarray:

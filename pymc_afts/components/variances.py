@@ -13,6 +13,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from pymc_afts.components import persistence
+from pymc_afts.components.floor import default_floor, log_multiplier, usual_log_multiplier
 from pymc_afts.components.parameters import (
     Parameters,
     Shapes,
@@ -98,7 +99,8 @@ class Constant(Variance):
 
     def declare(self, p: Parameters) -> None:
         def default() -> TensorVariable:
-            return p.scale * pt.exp(logistic("sigma", -0.3, 0.5, p.shape("sigma")))
+            raw = logistic("sigma", -0.3, 0.5, p.shape("sigma"))
+            return p.scale * pt.exp(raw - usual_log_multiplier(p) / 2)
 
         p.add("sigma", default, lower=0.0)
 
@@ -144,7 +146,7 @@ class Garch(Variance):
         self.declare_floor(p)
 
     def declare_floor(self, p: Parameters) -> None:
-        p.add("omega", lambda: persistence.default_floor(p), lower=0.0)
+        p.add("omega", lambda: default_floor(p), lower=0.0)
 
     def long_run(self, p: Tensors) -> TensorVariable | None:
         return p["omega"] / (1 - p["persistence"])
@@ -192,8 +194,25 @@ class StarArch(Garch):
         return super().shapes | {"gamma1": {}, "gamma0": {}, "speed": {}}
 
     def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
-        smooth = (p["gamma0"] + p["gamma1"] * shock**2) * self.transition(shock, p)
+        smooth = p["gamma1"] * shock**2 * self.transition(shock, p)
         return total(super().impact(shock, variance, p), pt.atleast_1d(smooth))
+
+    def predict(self, state: Tensors, row: Tensors, p: Tensors) -> TensorVariable:
+        # gamma0 belongs to the floor, so that regressors keep its sum with omega positive.
+        return super().predict(
+            state, row, p | {"omega": p["omega"] + p["gamma0"] * state["transition"]}
+        )
+
+    def update(
+        self, state: Tensors, shock: TensorVariable, variance: TensorVariable, p: Tensors
+    ) -> Tensors:
+        return super().update(state, shock, variance, p) | {"transition": self.transition(shock, p)}
+
+    def start(self, backcast: TensorVariable, p: Tensors) -> Tensors:
+        return super().start(backcast, p) | {"transition": pt.constant(0.5, dtype=float)}
+
+    def start_at(self, variance: TensorVariable, row: Tensors, p: Tensors) -> Tensors:
+        return super().start_at(variance, row, p) | {"transition": pt.zeros(())}
 
     def transition(self, shock: TensorVariable, p: Tensors) -> TensorVariable:
         return pt.sigmoid(p["speed"] * shock)
@@ -210,10 +229,10 @@ class StarArch(Garch):
         if "gamma0" in p.priors or "omega" in p.priors:
             fixed = p.priors["gamma0"] if p.is_fixed("gamma0") else 0.0
             least = max(0.0, -as_array(fixed, "gamma0", ()).item())
-            p.add("omega", lambda: least + persistence.default_floor(p), lower=least)
+            p.add("omega", lambda: least + default_floor(p), lower=least)
             p.add("gamma0", lambda: p["omega"] * (ratio() - 1), lower=-p["omega"])
         else:
-            average, high = persistence.default_floor(p), ratio()
+            average, high = default_floor(p), ratio()
             p.record("gamma0", p.record("omega", 2 * average / (1 + high)) * (high - 1))
 
     def long_run(self, p: Tensors) -> TensorVariable:
@@ -227,7 +246,8 @@ class Igarch(Garch):
     def declare(self, p: Parameters) -> None:
         persistence.declare_integrated(p)
         lower = -np.inf if p.priors.get("omega") == 0 else 0.0  # RiskMetrics has no floor.
-        p.add("omega", lambda: p.scale**2 * pt.exp(logistic("omega", -4.5, 0.8)), lower)
+        centre = -4.5 - usual_log_multiplier(p)
+        p.add("omega", lambda: p.scale**2 * pt.exp(centre + logistic("omega", 0, 0.8)), lower)
 
     def long_run(self, p: Tensors) -> None:
         return None
@@ -272,7 +292,7 @@ class Egarch(Variance):
             return size * split("alpha_lags", persistence.lag_weights(self.p), (self.p,))
 
         def omega() -> TensorVariable:
-            level = 2 * pt.log(p.scale) * (1 - p["persistence"])
+            level = 2 * pt.log(p.scale) * (1 - p["persistence"]) - usual_log_multiplier(p)
             return level + (0.003 + 0.4 * (1 - p["persistence"])) * logistic("omega", 0, 1)
 
         p.add("beta", beta, -1.0, 1.0)
@@ -291,8 +311,3 @@ def total(first: TensorVariable, second: TensorVariable) -> TensorVariable:
     if reach == long.type.shape[-1]:
         return short + long
     return long[..., :reach].inc(short) if reach else long
-
-
-def log_multiplier(row: Tensors, p: Tensors) -> TensorVariable:
-    """Regressors multiply the floor by exp(variance_coef . x), which keeps it positive."""
-    return (p["variance_coef"] * row["variance_x"]).sum() if "variance_coef" in p else pt.zeros(())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -97,8 +98,7 @@ class Univariate(Process, Specification):
     def declare_noise(self, p: Parameters) -> None:
         """The parameters of the variance and of the errors."""
         if self.variance_regressors:
-            shape = p.shape("variance_coef")
-            raw = lambda: pm.Normal("variance_coef" + RAW, shape=shape)  # noqa: E731
+            raw = partial(pm.Normal, "variance_coef" + RAW, shape=self.variance_regressors)
             p.add("variance_coef", lambda: raw() / p["variance_x_scale"])
         self.variance.declare(p)
         self.errors.declare(p)

@@ -112,7 +112,8 @@ class _SelfContained(Compiler):
         def keep_private_and_optimise() -> None:
             for function in library._final_module.functions:
                 if function.linkage.name == "linkonce_odr":
-                    function.linkage = "internal"
+                    # Not "internal": the loader would offer those to later code, by name.
+                    function.linkage = "private"
             optimise()
 
         library._optimize_final_module = keep_private_and_optimise
