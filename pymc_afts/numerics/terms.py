@@ -19,10 +19,10 @@ class Term:
 
     # NumPy needs these to sum and multiply arrays of terms.
     def __add__(self, other: "Scalar") -> "Scalar":
-        return term("add", self, other)
+        return NotImplemented if isinstance(other, np.ndarray) else term("add", self, other)
 
     def __mul__(self, other: "Scalar") -> "Scalar":
-        return term("mul", self, other)
+        return NotImplemented if isinstance(other, np.ndarray) else term("mul", self, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
