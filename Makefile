@@ -14,7 +14,7 @@ test: .venv/.development
 
 # Runs every notebook and every example in the README and docs/. UPDATE=1 keeps the new outputs.
 notebooks: .venv/.development
-	UPDATE=$(UPDATE) $(RUN) pytest -n auto tests/manual
+	UPDATE=$(UPDATE) $(RUN) pytest -n auto --dist worksteal tests/manual
 
 lint: .venv/.development
 	$(RUN) ruff check .

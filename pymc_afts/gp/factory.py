@@ -78,7 +78,8 @@ def gp_beta(
 
     Examples
     --------
-    >>> hedge = afts.fit(afts.gp_beta(asset, factors))
+    >>> asset, market = afts.datasets.industries()["Utils"], afts.datasets.factors()["MktRF"]
+    >>> hedge = afts.fit(afts.gp_beta(asset, market))
     >>> paths = hedge.betas("smoothed")
     """
     if isinstance(covariance, str):
