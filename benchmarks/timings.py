@@ -3,6 +3,7 @@
 Usage: python benchmarks/timings.py startup | advi | interfaces | many | calls [factory ...]
 """
 
+import gc
 import json
 import os
 import resource
@@ -89,6 +90,8 @@ def advi():
             with clock() as spent:
                 call()
             row[label] = spent.wall
+        del fit, calls, call
+        gc.collect()  # A DataTree has cycles, and this one holds every draw's terms.
     show([row | {"Peak GB": peak()}])
 
 
