@@ -210,8 +210,8 @@ def tar_garch(
                      + sum (beta[k] + delta[k] N[t-k]) h[t-k]
 
     N is 1 where e < threshold. The likelihood jumps where a residual crosses it, so
-    ``pm.sample`` needs ``target_accept=0.5`` or less; `fit` sees to that. `options` are the keywords of
-    `volatility_model`.
+    ``pm.sample`` needs ``target_accept=0.5`` or less; `fit` sees to that. `options` are the
+    keywords of `volatility_model`.
 
     Examples
     --------
