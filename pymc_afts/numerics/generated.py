@@ -1,4 +1,4 @@
-"""Ops whose code is generated. The one place that uses Numba's internals, and PyTensor's for it."""
+"""Ops that run Numba functions, and C callbacks, on the internals of PyTensor and Numba."""
 
 import inspect
 import math
