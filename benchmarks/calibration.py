@@ -22,7 +22,7 @@ import pymc_afts as afts
 from pymc_afts.components.errors import StudentT
 from pymc_afts.fitting import fit_quietly
 from pymc_afts.gp import parameters as gp_parameters
-from pymc_afts.models.specification import only_origin
+from pymc_afts.models.origins import only_origin
 from pymc_afts.models.univariate import Univariate
 
 DATES, RANKS = 150, 100

@@ -1,6 +1,6 @@
 """How often the defaults converge, on every real series that suits each factory.
 
-Usage: python benchmarks/robustness.py [windows per series [longest series [factory ...]]]
+Usage: python benchmarks/robustness.py [factory ...]
 """
 
 import sys
@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from common import OUTSIDE, ibm, show, sp500
+from common import OUTSIDE, clock, ibm, show, sp500
 
 import pymc_afts as afts
 from pymc_afts.cli.options import MODELS
@@ -46,11 +46,10 @@ def suited(name):
         yield label, y, partial(factory, ar=1) if name == "arma" else factory
 
 
-def pieces(y, windows, longest):
-    """The whole series, or its last `longest` dates, and evenly spaced windows."""
-    yield "whole", y[-longest:]
-    count = min(windows, len(y) // WINDOW) * (len(y) > WINDOW)
-    for start in np.linspace(0, len(y) - WINDOW, count + 2)[1:-1].astype(int):
+def pieces(y):
+    """The whole series, and the windows that it splits into."""
+    yield "whole", y
+    for start in range(0, len(y) - WINDOW + 1, WINDOW):
         yield f"from {start}", y.iloc[start : start + WINDOW]
 
 
@@ -58,33 +57,27 @@ def outcome(model, seed):
     fit = fit_quietly(model, cores=1, random_seed=seed)
     table, diverged = fit.summary(), fit.idata["sample_stats"]["diverging"].any()
     converged = table["r_hat"].max() < 1.01 and table["ess_bulk"].min() > 400 and not diverged
-    at_once = converged and fit.idata["posterior"].attrs["runs"] == 1
     return {
         "Converged": converged,
-        "On the first run": at_once,
+        "On the first run": converged and fit.idata["posterior"].attrs["runs"] == 1,
         "Missed by check": not converged and fit.check().converged,
     }
 
 
-def main(windows="3", longest="20000", *wanted):
-    results = []
-    for name in wanted or MODELS:
-        for label, y, factory in suited(name):
-            for part, piece in pieces(y, int(windows), int(longest)):
-                results.append({"Factory": name} | outcome(factory(piece), len(results)))
-                if not results[-1]["Converged"]:
-                    print("Not converged:", name, label, part, file=sys.stderr, flush=True)
-        print(
-            name,
-            pd.DataFrame(results).groupby("Factory").mean().loc[name].tolist(),
-            len(results),
-            file=sys.stderr,
-            flush=True,
-        )
-    table = pd.DataFrame(results)
-    groups = pd.concat([table, table.assign(Factory="All")]).groupby("Factory", sort=False)
-    show(groups.size().rename("Fits").to_frame().join(groups.sum()).reset_index())
+def outcomes(name):
+    fits = ((label, *piece, factory) for label, y, factory in suited(name) for piece in pieces(y))
+    for seed, (label, part, y, factory) in enumerate(fits):
+        with clock() as spent:
+            found = outcome(factory(y), seed)
+        print(name, label, part, *found.values(), f"{spent.cpu:.1f} s", sep=", ", file=sys.stderr)
+        yield {"Factory": name, "Fits": 1} | found
+
+
+def main(wanted):
+    table = pd.DataFrame(row for name in wanted or MODELS for row in outcomes(name))
+    table = pd.concat([table, table.assign(Factory="All")])
+    show(table.groupby("Factory", sort=False).sum().reset_index())
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1:])

@@ -10,13 +10,13 @@ from typing import Any
 import pandas as pd
 import pymc as pm
 
-from pymc_afts.fitting import fit_quietly, take_settings
+from pymc_afts.fitting import entropy, fit_quietly, take_settings
 from pymc_afts.inputs.dates import is_dated, name_dates
 from pymc_afts.inputs.validation import MAX_DATES, whole_number
-from pymc_afts.many import entropy
-from pymc_afts.models.specification import Data, only_origin, rows_of
+from pymc_afts.models.origins import only_origin
+from pymc_afts.models.specification import Data, rows_of
 from pymc_afts.parallel import run_all
-from pymc_afts.results.checks import ConvergenceWarning, problems
+from pymc_afts.results.checks import ConvergenceWarning
 from pymc_afts.results.predictions import Predictions
 
 
@@ -101,7 +101,7 @@ def _block(
     if not only_origin(model).source.data["y"].equals(earlier["y"]):
         raise ValueError("The factory changes y. Transform the series before the backtest.")
     fit = fit_quietly(model, cores=cores, random_seed=seed, **settings)
-    return fit.score(later), not problems(fit.convergence)
+    return fit.score(later), fit.converged
 
 
 def _position(start: Any, index: pd.Index, window: int | None) -> int:

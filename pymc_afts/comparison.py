@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 
-from pymc_afts.fitting import fit_quietly
-from pymc_afts.inference.advi import RELIABLE_K
+from pymc_afts.fitting import entropy, fit_quietly
+from pymc_afts.inference.importance import RELIABLE_K, log_mean, smoothed
 from pymc_afts.inputs.validation import MAX_ORDER, one_of, whole_number
-from pymc_afts.many import entropy
 from pymc_afts.models.specification import rows_of
-from pymc_afts.results.checks import ConvergenceWarning, problems
+from pymc_afts.results.checks import ConvergenceWarning
 from pymc_afts.results.draws import affordable
 from pymc_afts.results.fit import Fit
 
@@ -111,9 +109,9 @@ def _leave_one_out(fit: Fit, dates: pd.Index) -> tuple[np.ndarray, dict]:
     elpd, within, high_k = np.empty(len(dates)), 0.0, 0
     for i, position in enumerate(fit.dates.get_indexer(dates)):
         logp = terms[position].copy()
-        log_weights, k = _smoothed(-logp)
-        elpd[i] = _log_mean(logp, log_weights)
-        within, high_k = within + _log_mean(logp, -np.log(len(logp))), high_k + (k > RELIABLE_K)
+        log_weights, k = smoothed(-logp)
+        elpd[i] = log_mean(logp, log_weights)
+        within, high_k = within + log_mean(logp, -np.log(len(logp))), high_k + (k > RELIABLE_K)
     return elpd, {"p": within - elpd.sum(), "high_k": high_k}
 
 
@@ -131,34 +129,20 @@ def _leave_future_out(
             random_seed=[seed, first],
             **fit.settings,
         )
-        refits, doubtful = refits + 1, doubtful + bool(problems(refit.convergence))
+        refits, doubtful = refits + 1, doubtful + (not refit.converged)
         later = rows_of(data, first, first + 2500)
         terms = spec.log_likelihood(
             earlier, affordable(refit.draws, 2500 * spec.hidden_states, 4000), later
         )
         log_ratios = np.zeros(len(terms))
         for logp in terms.T:
-            log_weights, k = _smoothed(log_ratios)
+            log_weights, k = smoothed(log_ratios)
             if k > RELIABLE_K:
                 break
-            elpd.append(_log_mean(logp, log_weights))
+            elpd.append(log_mean(logp, log_weights))
             log_ratios, first = log_ratios + logp, first + 1
     if doubtful:
         warnings.warn(
             f"{doubtful} refits may not have converged.", ConvergenceWarning, stacklevel=3
         )
     return np.array(elpd), {"refits": refits}
-
-
-def _smoothed(log_ratios: np.ndarray) -> tuple[np.ndarray, float]:
-    """Normalised log weights and their Pareto k. Ratios within a factor of e have no tail."""
-    if np.ptp(log_ratios) < 1:
-        return log_ratios - _log_mean(log_ratios, 0.0), 0.0
-    log_weights, k = array_stats.psislw(-log_ratios)
-    return log_weights, float(k)
-
-
-def _log_mean(logp: np.ndarray, log_weights: np.ndarray | float) -> float:
-    values = logp + log_weights
-    best = values.max()
-    return best + np.log(np.exp(values - best).sum())

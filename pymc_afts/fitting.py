@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from pymc_afts.inference.posterior import attempts, available_cores
+from pymc_afts.inference.posterior import attempts
 from pymc_afts.inputs.validation import one_of, whole_number
+from pymc_afts.parallel import core_count
 from pymc_afts.results import checks, storage
 from pymc_afts.results.checks import ConvergenceWarning
 from pymc_afts.results.fit import Fit
@@ -74,13 +75,12 @@ def fit_quietly(
     if not isinstance(model, pm.Model):
         raise TypeError(f"Expected a pm.Model, such as afts.garch(y), not {type(model).__name__}.")
     settings = _checked(method, **settings)
-    cores = available_cores() if cores is None else whole_number(cores, "cores", 1, 4096)
-    rng = np.random.default_rng(random_seed)
+    cores, rng = core_count(cores), np.random.default_rng(random_seed)
     with closing(attempts(model.root, method, cores, rng, progressbar, **settings)) as posteriors:
         for idata in posteriors:
             idata["posterior"].attrs |= {f"given_{name}": v for name, v in settings.items()}
             result = Fit.from_idata(model, idata)
-            if not checks.problems(result.convergence):
+            if result.converged:
                 break
     return result
 
@@ -90,6 +90,11 @@ def take_settings(options: dict[str, Any]) -> dict[str, Any]:
     names = options.keys() & {"method", "draws", "tune", "chains", "target_accept"}
     settings = {name: options.pop(name) for name in sorted(names)}
     return {"method": settings.get("method", "nuts")} | _checked(**settings)
+
+
+def entropy(random_seed: Any) -> int:
+    """One number from which the seeds of many fits follow."""
+    return int(np.random.default_rng(random_seed).integers(2**63))
 
 
 def _checked(method: str = "nuts", **settings: Any) -> dict[str, Any]:

@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-import numpy as np
 import pandas as pd
 import pymc as pm
 
-from pymc_afts.fitting import fit_quietly, load, take_settings
-from pymc_afts.models.specification import origins
+from pymc_afts.fitting import entropy, fit_quietly, load, take_settings
+from pymc_afts.models.origins import origins
 from pymc_afts.parallel import run_all
 from pymc_afts.results import storage
-from pymc_afts.results.checks import ConvergenceWarning, problems
+from pymc_afts.results.checks import ConvergenceWarning
 from pymc_afts.results.fit import Fit
 
 
@@ -29,7 +28,7 @@ class Fits(dict[Hashable, Fit]):
     def summary(self) -> pd.DataFrame:
         """A row for each series: its posterior means, and whether it converged."""
         means = {key: fit.summary()["mean"] for key, fit in self.items()}
-        converged = [not problems(fit.convergence) for fit in self.values()]
+        converged = [fit.converged for fit in self.values()]
         return pd.DataFrame(means).T.assign(converged=converged)
 
     def __repr__(self) -> str:
@@ -99,11 +98,6 @@ def fit_many(
     return _collected({key: results[key] for key in columns})
 
 
-def entropy(random_seed: Any) -> int:
-    """One number from which the seeds of many fits follow."""
-    return int(np.random.default_rng(random_seed).integers(2**63))
-
-
 def _fit_one(factory: Callable, y: Any, seed: list[int], settings: dict, cores: int) -> Fit:
     return fit_quietly(factory(y), cores=cores, random_seed=seed, **settings)
 
@@ -125,7 +119,7 @@ def _collected(results: dict[Hashable, Any]) -> Fits:
         warnings.warn(
             f"{len(fits.failures)} series failed (see .failures). {reasons}", stacklevel=3
         )
-    if doubtful := [key for key, fit in fits.items() if problems(fit.convergence)]:
+    if doubtful := [key for key, fit in fits.items() if not fit.converged]:
         message = f"These fits may not have converged; see their check(): {doubtful}."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return fits

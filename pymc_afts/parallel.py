@@ -1,5 +1,6 @@
 """Run independent fits: in this process, on local workers, or on the user's executor."""
 
+import os
 import signal
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Executor, Future, as_completed
@@ -9,7 +10,6 @@ from typing import Any
 
 from tqdm import tqdm
 
-from pymc_afts.inference.posterior import available_cores
 from pymc_afts.inputs.validation import whole_number
 
 # A worker takes seconds to start, in which this process fits about this many short series.
@@ -19,11 +19,18 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 type Tasks = Mapping[Any, Callable[..., Any]]
 
 
+def core_count(cores: int | None) -> int:
+    """The number given, or else all that this process may use."""
+    if cores is not None:
+        return whole_number(cores, "cores", 1, 4096)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def run_all(tasks: Tasks, executor: Any, cores: int | None, progressbar: bool) -> Generator:
     """Each task's key and its result or exception, as they finish. A task takes `cores=`."""
     if executor is not None and cores is not None:
         raise ValueError("An executor has its own number of workers: leave out cores=.")
-    cores = available_cores() if cores is None else whole_number(cores, "cores", 1, 4096)
+    cores = core_count(cores)
     if executor is not None:
         results = _on_executor(tasks, _as_executor(executor))
     elif cores == 1 or len(tasks) < _FEW:

@@ -11,9 +11,12 @@ import pytest
 from arviz_stats.base import array_stats
 from helpers import assert_matches, fit
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS
+from pytensor.tensor.basic import Alloc
+from pytensor.tensor.math import Sum
+from pytensor.tensor.shape import SpecifyShape
 
+from pymc_afts.numerics.elementary import exp, log1p
 from pymc_afts.numerics.fusion import compile_fused
-from pymc_afts.numerics.grid_filter import _exp
 from pymc_afts.priors import _support
 
 
@@ -71,4 +74,28 @@ def test_pointwise_terms_are_not_computed_until_read(gjr):
 
 def test_our_exponential_equals_numpys():
     for x in [*np.random.default_rng(0).uniform(-700, 700, 2000), 0.0, -np.inf, np.inf]:
-        assert _exp(x) == pytest.approx(np.exp(x), rel=5e-16, abs=0)
+        assert exp(x) == pytest.approx(np.exp(x), rel=5e-16, abs=0)
+
+
+def test_our_logarithm_equals_numpys():
+    sizes = np.exp(np.random.default_rng(0).uniform(-40, 700, 2000))
+    for x in [*sizes, *-sizes[sizes < 0.5], 0.0, 2**0.5 - 1, np.inf]:
+        assert log1p(x) == pytest.approx(np.log1p(x), rel=5e-16, abs=3e-16)
+    assert np.isnan(log1p(np.nan))
+
+
+def test_stand_ins_replace_pytensors_ops_and_equal_numpy():
+    x, values = pt.tensor3(), np.random.default_rng(0).normal(size=(50, 3, 4))
+    known = pt.specify_shape(x, (None, 3, None))
+    outputs = [known.sum(0), known.sum(1), x.sum((0, 2)), pt.alloc(x[0, 0, 0], *x.shape)]
+    function = compile_fused([x], outputs)
+    assert not {type(node.op) for node in function.maker.fgraph.apply_nodes} & {
+        Alloc,
+        SpecifyShape,
+        Sum,
+    }
+    expected = values.sum(0), values.sum(1), values.sum((0, 2)), np.full((50, 3, 4), values.flat[0])
+    for found, wanted in zip(function(values), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, strict=True)
+    with pytest.raises(ValueError, match="declared shape"):
+        function(values[:, :2].copy())

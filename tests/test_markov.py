@@ -203,3 +203,20 @@ def test_the_articles_priors_shorten_the_regimes(series):
 def test_bad_arguments_are_refused(sp500, options, message):
     with pytest.raises(ValueError, match=message):
         afts.markov_switching(sp500, **options)
+
+
+def with_zeros(y, share):
+    return y.mask(np.random.default_rng(0).random(len(y)) < share, 0.0)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_tied_returns_do_not_become_a_regime_of_their_own(sp500, seed):
+    """A regime with no variance would give the zeros an infinite density."""
+    y = with_zeros(sp500[:2000], 0.2)
+    result = afts.fit(afts.markov_switching(y), "advi", random_seed=seed)
+    assert result.draws["sigma"].min() > 0.1 * y.std()
+
+
+def test_ties_that_leave_no_other_mode_are_named(sp500):
+    with pytest.raises(ValueError, match="repeats one value"):
+        fit(afts.markov_switching(with_zeros(sp500[:600], 0.2)))

@@ -68,8 +68,9 @@ def test_a_coarse_grid_errs_only_as_documented(sp500):
     assert errors[:-2].max() < 2e-3 and errors.max() < 0.02
 
 
-def test_the_gradient_equals_finite_differences(sp500):
-    model = afts.stochastic_volatility(sp500[:300], leverage=True, dist="normal", ar=1)
+@pytest.mark.parametrize("options", [{"leverage": True, "dist": "normal", "ar": 1}, {}])
+def test_the_gradient_equals_finite_differences(sp500, options):
+    model = afts.stochastic_volatility(sp500[:300], **options)
     compiled = Compiled(model)
     target = Target.of(compiled, compiled.data_of(model))
     for z in np.random.default_rng(0).normal(scale=0.3, size=(4, 1, target.size)):

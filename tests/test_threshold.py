@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.special import expit, logsumexp
 
 import pymc_afts as afts
+from pymc_afts.models.origins import only_origin
 
 SETAR = {"intercept": [0.6, -0.4], "phi": [[0.6], [-0.3]], "sigma": [0.5, 1], "threshold": 0.4}
 LSTAR = {"intercept": [1, -1], "phi": [[0.5], [-0.4]], "sigma": 0.7, "threshold": 0.3, "speed": 4}
@@ -114,3 +115,13 @@ LYNX = np.array(
     529 485 662 1000 1590 2657 3396""".split(),  # noqa: SIM905
     dtype=float,
 )
+
+
+@pytest.mark.parametrize("options", [{"ar": 2, "delay": 3}, {"regimes": 3}, {"variance": "arch"}])
+def test_fit_samples_the_density_that_the_model_declares(sp500, options):
+    model = afts.setar(sp500[:80], **options)
+    source = only_origin(model).source
+    sampled = source.spec.sampled().build(source.data)
+    point = {name: value + 0.3 for name, value in model.initial_point(1).items()}
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        assert sampled.compile_logp()(point) == pytest.approx(model.compile_logp()(point))

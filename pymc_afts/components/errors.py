@@ -114,7 +114,8 @@ class SkewedT(StudentT):
     def logpdf(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
         mean, sd = _stretched_moments(p, pt)
         stretched = sd * shock + mean * pt.sqrt(variance)
-        shrink = pt.switch(stretched < 0, 1 / (1 - p["skew"]), 1 / (1 + p["skew"]))
+        left, right = 1 / (1 - p["skew"]), 1 / (1 + p["skew"])
+        shrink = right + (stretched < 0) * (left - right)  # A switch would be mispredicted.
         return pt.log(sd) + super().logpdf(stretched * shrink, variance, p)
 
     def draw(self, p: Tensors, size: Any) -> TensorVariable:

@@ -100,6 +100,16 @@ def with_shape(value: TensorVariable, shape: tuple) -> TensorVariable:
     return value if value.type.shape == shape else pt.specify_shape(value, shape)
 
 
+def fixed_data(name: str, values: np.ndarray) -> TensorVariable:
+    """A `pm.Data` whose shape is the same for any series."""
+    return with_shape(pm.Data(name, values), values.shape)
+
+
+def data_by_date(name: str, values: np.ndarray) -> TensorVariable:
+    """A `pm.Data` with a row for each of any number of dates."""
+    return with_shape(pm.Data(name, values), (None, *values.shape[1:]))
+
+
 def as_array(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
     """A parameter's value in its full shape. One number stands for all; short rows end in 0."""
     try:

@@ -1,6 +1,6 @@
 """Priors on GARCH coefficients that keep every regime positive and their average stationary."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,9 @@ from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.parameters import RAW, Parameters, as_array, share, split
 from pymc_afts.priors import Prior, restricted
+
+type Entry = tuple[Any, tuple[int, ...]]
+"""The name of a coefficient, and an index into it."""
 
 # Log odds of the second regime's share of a coefficient: centre and spread.
 _ASYMMETRY = {"gamma": (0.7, 0.7), "delta": (0.0, 0.06), "gamma1": (-0.4, 0.6)}
@@ -28,7 +31,7 @@ def declare_coefficients(p: Parameters, differences: Mapping[str, str]) -> None:
     p.shapes["persistence"] = p.shapes["omega"]
     bases: list[str] = [base for base in ("alpha", "beta") if base in p.shapes]
     pairs = {base: differences.get(base) for base in bases}
-    if not any(name in p.priors for pair in pairs.items() for name in pair):
+    if not any(name in p.priors for name in _names(pairs)):
         _share_out(p, pairs)
         return
     if "persistence" in p.priors:
@@ -76,63 +79,63 @@ def _share_out(p: Parameters, pairs: Mapping[str, str | None]) -> None:
 
 def _one_by_one(p: Parameters, pairs: Mapping[str, str | None]) -> None:
     """Give each coefficient its own prior, restricted to the room that earlier ones leave."""
-    names = [name for pair in pairs.items() for name in pair if name]
-    priors = {name: p.priors.get(name, _ONE_BY_ONE[name]) for name in names}
     _check_fixed(p, pairs)
-    given = {n: p.add(n) for n in names if not isinstance(priors[n], Prior)}
-    values = {name: np.empty(p.shape(name) or (1,), dtype=object) for name in names}
-    for name, value in given.items():
-        for index in np.ndindex(values[name].shape):
-            values[name][index] = pt.atleast_1d(value)[index]
+    priors = {name: p.priors.get(name, _ONE_BY_ONE[name]) for name in _names(pairs)}
+    shapes = {name: p.shape(name) or (1,) for name in priors}
+    free = [name for name in priors if isinstance(priors[name], Prior)]
+    entries: dict[Entry, Any] = {}
+    for name, shape in shapes.items():
+        given = None if name in free else pt.atleast_1d(p.add(name))
+        entries |= {(name, i): None if given is None else given[i] for i in np.ndindex(shape)}
+
+    def draw(entry: Entry, lower: Any, upper: Any) -> TensorVariable:
+        name, index = entry
+        label = "_".join(map(str, [name, *index])) + RAW
+        return restricted(label, priors[name].entry(index, shapes[name]), lower, upper)
+
     for regime in np.ndindex(p.shape("omega")):
-        slots = [
-            _Slot(base, step if step and lag < values[step].shape[-1] else None, (*regime, lag))
+        lags = [
+            ((base, (*regime, lag)), (step, (*regime, lag)))
             for base, step in pairs.items()
-            for lag in range(p.shape(base)[-1])
+            for lag in range(shapes[base][-1])
         ]
-        _fill(slots, values, priors)
-    for name in names:
-        if name not in given:
-            p.record(name, pt.stack(list(values[name].flat)).reshape(p.shape(name)))
+        _fill(lags, entries, draw)
+    for name in free:
+        values = [entries[name, index] for index in np.ndindex(shapes[name])]
+        p.record(name, pt.stack(values).reshape(p.shape(name)))
 
 
-class _Slot:
-    """One lag's coefficient, and its difference between regimes if it has one."""
+def _fill(lags: list[tuple[Entry, Entry]], entries: dict[Entry, Any], draw: Callable) -> None:
+    """Draw the entries that are None: each lag's coefficient, then its difference if it has one."""
 
-    def __init__(self, base: str, step: str | None, index: tuple[int, ...]) -> None:
-        self.base, self.step, self.index = base, step, index
+    def room() -> Any:
+        return 1 - sum(_least(entries[base], entries.get(step, 0.0)) for base, step in lags)
 
-    def known(self, values: Mapping[str, np.ndarray]) -> tuple[Any, Any]:
-        return values[self.base][self.index], values[self.step][self.index] if self.step else 0.0
+    for base, step in lags:
+        difference = entries.get(step, 0.0)
+        if entries[base] is None and difference is None:
+            entries[base] = draw(base, 0.0, 2 * room())
+        elif entries[base] is None:
+            lower = pt.maximum(0.0, -difference)
+            entries[base] = draw(base, lower, lower + room())
+        if difference is None:
+            entries[step] = draw(step, -entries[base], 2 * room() - entries[base])
 
-    def least(self, values: Mapping[str, np.ndarray]) -> Any:
-        """The least that it can add to the persistence, given what is known of it."""
-        base, step = self.known(values)
-        if step is None:
-            return 0.0 if base is None else base / 2
-        return abs(step) / 2 if base is None else base + step / 2
+
+def _least(base: Any, difference: Any) -> Any:
+    """The least that a lag can add to the persistence, given what is known of it."""
+    if difference is None:
+        return 0.0 if base is None else base / 2
+    return abs(difference) / 2 if base is None else base + difference / 2
 
 
-def _fill(slots: list[_Slot], values: dict[str, np.ndarray], priors: Mapping[str, Any]) -> None:
-    def draw(name: str, index: tuple[int, ...], lower: Any, stretch: float) -> None:
-        room = 1 - sum(slot.least(values) for slot in slots)
-        prior = priors[name].entry(index, values[name].shape)
-        label = "_".join([name, *map(str, index)]) + RAW
-        values[name][index] = restricted(label, prior, lower, lower + stretch * room)
-
-    for slot in slots:
-        base, step = slot.known(values)
-        if base is None and step is None:
-            draw(slot.base, slot.index, 0.0, 2)
-        elif base is None:
-            draw(slot.base, slot.index, pt.maximum(0.0, -step), 1)
-        if slot.step and step is None:
-            draw(slot.step, slot.index, -values[slot.base][slot.index], 2)
+def _names(pairs: Mapping[str, str | None]) -> list[str]:
+    return [name for pair in pairs.items() for name in pair if name]
 
 
 def _check_fixed(p: Parameters, pairs: Mapping[str, str | None]) -> None:
-    names = [name for pair in pairs.items() for name in pair if name]
-    fixed = {n: np.atleast_1d(as_array(p.priors[n], n, p.shape(n))) for n in names if p.is_fixed(n)}
+    names = filter(p.is_fixed, _names(pairs))
+    fixed = {n: np.atleast_1d(as_array(p.priors[n], n, p.shape(n))) for n in names}
     used = np.zeros(p.shape("omega"))
     for base, step in pairs.items():
         low, change = fixed.get(base, np.zeros(1)), fixed.get(step or "", np.zeros(1))

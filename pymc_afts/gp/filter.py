@@ -28,7 +28,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from pymc_afts.gp.rows import following, load, previous, store, total, zeros
+from pymc_afts.numerics.rows import following, load, previous, store, total, zeros
 
 type Array = NDArray[np.float64]
 type States = tuple[bool, ...]

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 import pymc as pm
-import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import Parameters, Shapes, Tensors
+from pymc_afts.components.parameters import Parameters, Shapes, Tensors, data_by_date, fixed_data
 from pymc_afts.gp import observed, parameters, tables
 from pymc_afts.gp.kernels import KERNELS
 from pymc_afts.gp.regression import Paths, Regression
@@ -120,8 +119,8 @@ class GPModel(Specification):
     def declare(self, data: Data) -> tuple[TensorVariable, Tensors]:
         rows, dims = self.rows(data), self._add_coords(data)
         pm.Data("y_data", rows.y if self.assets > 1 else rows.y[:, 0])
-        x = _by_date("x_data", rows.x)
-        known = {k: _fixed_shape(k, v) for k, v in parameters.data_scales(rows.x, rows.y).items()}
+        x = data_by_date("x_data", rows.x)
+        known = {k: fixed_data(k, v) for k, v in parameters.data_scales(rows.x, rows.y).items()}
         p = Parameters(dict(self.priors), self.shapes, known["y_scale"], known["y_mean"])
         p.update(known)
         values = self._declare_parameters(p, rows)
@@ -152,7 +151,7 @@ class GPModel(Specification):
             root = parameters.declare_correlation(p, "correlation") if is_full else None
             values["root"] = self.error_root(p["sigma"], root)
         else:
-            values["root"] = _by_date("root_data", rows.root)
+            values["root"] = data_by_date("root_data", rows.root)
         self.errors.declare(p)
         return values
 
@@ -164,11 +163,3 @@ class GPModel(Specification):
             model.add_coord(model.name_for(dim), names[dim.removeprefix("other_")].map(str))
         model.add_coord(model.name_for("date"), plain_dates(self.scored(data)).to_numpy())
         return tuple(map(model.name_for, ("date", *self.shapes["intercept"])))
-
-
-def _by_date(name: str, values: np.ndarray) -> TensorVariable:
-    return pt.specify_shape(pm.Data(name, values), (None, *values.shape[1:]))
-
-
-def _fixed_shape(name: str, values: np.ndarray) -> TensorVariable:
-    return pt.specify_shape(pm.Data(name, values), values.shape)

@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import TensorVariable
 
+from pymc_afts.components.observed import declare_y
 from pymc_afts.components.parameters import RAW, Tensors
 from pymc_afts.gp.op import PathsFromShocks
 from pymc_afts.gp.regression import Paths, Regression
@@ -96,29 +97,12 @@ def _errors(root: TensorVariable, mean: TensorVariable) -> TensorVariable:
 
 
 def _observed(values: Tensors, logp: Callable, draw: Callable, dims: tuple) -> TensorVariable:
-    """One variable, with a density for each date. Its two functions see y as (T, A)."""
-    y, shapes = pm.modelcontext(None)["y_data"], {k: v.type.shape for k, v in values.items()}
-    assets = y.get_value().shape[1:]
-
-    def named(inputs: tuple) -> Tensors:
-        return {k: pt.specify_shape(v, shapes[k]) for k, v in zip(shapes, inputs, strict=False)}
-
-    def density(y: TensorVariable, *inputs: TensorVariable) -> TensorVariable:
-        return logp(pt.specify_shape(y, (None, *assets)) if assets else y[:, None], named(inputs))
-
-    def dist(*inputs_and_size: TensorVariable) -> TensorVariable:
-        result = draw(named(inputs_and_size))
-        return result if assets else result[:, 0]
-
-    core = [",".join(f"{name}{i}" for i in range(len(shape))) for name, shape in shapes.items()]
-    return pm.CustomDist(
-        "y",
-        *values.values(),
-        logp=density,
-        dist=dist,
-        signature=f"({'),('.join(core)})->({'assets' * len(assets)})",
-        observed=y,
-        shape=y.shape,
-        dims=dims,
-        class_name="GPRegression",
+    """Add `y`, whose two functions see it as (T, A) even if there is one asset."""
+    assets = pm.modelcontext(None)["y_data"].get_value().shape[1:]
+    return declare_y(
+        values,
+        lambda y, v: logp(pt.specify_shape(y, (None, *assets)) if assets else y[:, None], v),
+        lambda v, _: draw(v) if assets else draw(v)[:, 0],
+        dims,
+        "GPRegression",
     )

@@ -1,26 +1,27 @@
 """The compiled filter as PyTensor Ops."""
 
 from collections.abc import Callable, Sequence
-from hashlib import sha256
-from pathlib import Path
+from inspect import signature
 from typing import Any, ClassVar
 
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType, grad_not_implemented
-from pytensor.graph import Apply, Op, Variable
-from pytensor.link.numba.dispatch import basic
+from pytensor.graph import Apply, Variable
 from pytensor.raise_op import CheckAndRaise
 
-from pymc_afts.gp import filter, rows, solver
+from pymc_afts.gp import filter, solver
+from pymc_afts.numerics import rows
+from pymc_afts.numerics.generated import KernelOp, jitted
 
 _only_the_sum = CheckAndRaise(NotImplementedError, "Only the sum over dates has a gradient.")
 
 
-class FilterOp(Op):
+class FilterOp(KernelOp):
     """A function of `solver`, for one number of states."""
 
     __props__ = ("states",)
+    modules = (__name__, filter.__name__, rows.__name__, solver.__name__)
     function: ClassVar[str]
 
     def __init__(self, states: int) -> None:
@@ -31,10 +32,16 @@ class FilterOp(Op):
         shapes = self.infer_shape([tensor.type.shape for tensor in tensors])
         return Apply(self, tensors, [pt.tensor(shape=shape, dtype="float64") for shape in shapes])
 
-    def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: list) -> None:
-        results = getattr(solver, self.function)(*solver.arguments(*inputs))
-        for cell, result in zip(outputs, results if len(outputs) > 1 else [results], strict=True):
-            cell[0] = result
+    def kernel(self) -> Callable:
+        # The copies give every caller the same array types, and so the same compiled filter.
+        run = getattr(solver, self.function)
+        names = list(signature(run).parameters)[1:]
+        copies = ", ".join(f"{name}.copy()" for name in names)
+        text = f"def kernel({', '.join(names)}): return run(states, {copies})"
+        return jitted(text, run=run, states=(False,) * self.states)
+
+    def run(self, *inputs: np.ndarray) -> Any:
+        return getattr(solver, self.function)(*solver.arguments(*inputs))
 
 
 class Score(FilterOp):
@@ -62,20 +69,3 @@ class PathsFromShocks(FilterOp):
 
     def infer_shape(self, *arguments: Any) -> list:
         return [arguments[-1][-1]]
-
-
-@basic.register_funcify_and_cache_key(FilterOp)
-def _(op: FilterOp, node: Apply, **_: Any) -> tuple[Callable, str]:
-    # The copies give every caller the same array types, and so the same compiled filter.
-    names = [f"x{i}" for i in range(len(node.inputs))]
-    copies = ", ".join(f"{name}.copy()" for name in names)
-    text = f"def {op.function}({', '.join(names)}): return run(states, {copies})"
-    scope = {
-        "__name__": __name__,
-        "run": getattr(solver, op.function),
-        "states": (False,) * op.states,
-    }
-    function = basic.compile_numba_function_src(text, op.function, scope)
-    files = (__file__, filter.__file__, rows.__file__, solver.__file__)
-    source = "".join(Path(file).read_text() for file in files)
-    return basic.numba_njit(function), sha256(f"{op.states}{text}{source}".encode()).hexdigest()

@@ -31,6 +31,10 @@ class GPBeta(GPModel):
     latent_names = ("beta", INFLATION)
 
     @property
+    def subject(self) -> str:
+        return "betas"
+
+    @property
     def advice(self) -> dict[str, str]:
         scaled = "Pass variances by date as covariance=, such as those of a GARCH fit."
         return {

@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 
 import numpy as np
-from arviz_stats.base import array_stats
 from tqdm import tqdm
 
+from pymc_afts.inference.importance import RELIABLE_K, smoothed
 from pymc_afts.inference.laplace import Mode
 from pymc_afts.inference.target import Target
 
 _TOLERANCE = 0.03  # Posterior standard deviations.
 _MAX_STEPS = 60
-RELIABLE_K = 0.7
 
 
 def runs(
@@ -72,12 +71,12 @@ def _draw(
     log_proposal = -(nu + target.size) / 2 * np.log1p((z**2).sum(axis=1) / nu)
     z *= 1 + 0.8 / np.sqrt(target.size)
     log_ratio = np.maximum(target(z, cores)[0] - log_proposal, -1e300)
-    log_weights, k = array_stats.psislw(-log_ratio)
+    log_weights, k = smoothed(log_ratio)
     if not k < RELIABLE_K:
-        return target.points(normal[:draws]), float(k)
+        return target.points(normal[:draws]), k
     edges = np.cumsum(np.exp(log_weights))
     evenly = (rng.random() + rng.permutation(draws)) / draws
-    return target.points(z[np.searchsorted(edges / edges[-1], evenly)]), float(k)
+    return target.points(z[np.searchsorted(edges / edges[-1], evenly)]), k
 
 
 def _balanced_sample(size: int, rng: np.random.Generator) -> np.ndarray:

@@ -10,7 +10,6 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from numba import carray, types
-from nutpie.compile_pymc import address_as_void_pointer
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.pytensorf import rewrite_pregrad
@@ -22,7 +21,11 @@ from pytensor.tensor import TensorType
 
 from pymc_afts.numerics.batches import one_thread
 from pymc_afts.numerics.fusion import compile_fused
-from pymc_afts.numerics.generated import callback
+from pymc_afts.numerics.generated import callback, pointer
+
+# Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise every
+# gradient would fault in fresh pages for its arrays by date, at a third of its time.
+np.empty(4_000_000)
 
 _POINTER = types.CPointer(types.double)
 _SIGNATURE = types.int64(types.uint64, _POINTER, _POINTER, _POINTER, types.voidptr)
@@ -116,7 +119,7 @@ class Compiled:
             position += 1 + ndim
         names = "".join(f"data{i}, " for i in range(len(self._data)))
         text = _TEXT.format(length=position, size=self.size, names=names, arrays=arrays)
-        return callback(text, _SIGNATURE, function, carray=carray, pointer=address_as_void_pointer)
+        return callback(text, _SIGNATURE, function, carray=carray, pointer=pointer)
 
     @cached_property
     def _constrain(self) -> Any:

@@ -1,5 +1,7 @@
 """Find the posterior's modes, and round it by the curvature there."""
 
+from collections.abc import Callable
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -17,28 +19,47 @@ class Mode(NamedTuple):
     log_mass: float
 
 
-def find_modes(target: Target, searches: int, rng: np.random.Generator) -> list[Mode]:
-    """The distinct modes, heaviest first. The first search starts at the priors' centre."""
+def find_modes(
+    target: Target,
+    searches: int,
+    rng: np.random.Generator,
+    is_spike: Callable[[np.ndarray], bool] = lambda point: False,
+) -> list[Mode]:
+    """The distinct modes, heaviest first. The first search starts at the priors' centre.
+
+    A search that ends on a spike, where the density has no bound, is started again elsewhere.
+    """
     starts = rng.normal(size=(searches + 50, target.size))
     starts[0] = 0
-    modes: list[Mode] = []
     usable = (start for start in starts if np.isfinite(target(start[None])[0][0]))
-    for _, start in zip(range(searches), usable, strict=False):
-        peak = _climb(target.moved(start))
-        if not any(np.linalg.norm(offset(peak, mode.target)) < 1 for mode in modes):
-            modes.append(_polish(peak))
-    if not modes:
+    if (first := next(usable, None)) is None:
         raise ValueError(
             "The posterior density is zero wherever it was tried. Check that the priors and the "
             "fixed values allow these data."
         )
+    modes: list[Mode] = []
+    peaks = (_climb(target.moved(start)) for start in chain([first], usable))
+    for peak in islice((peak for peak in peaks if not is_spike(peak.centre)), searches):
+        if _is_new(peak, modes):
+            mode = _polish(peak)  # A search that had stalled may now end somewhere else.
+            if _is_new(mode.target, modes) and not is_spike(mode.target.centre):
+                modes.append(mode)
+    if not modes:
+        raise ValueError(
+            "y repeats one value so often that a regime shrinks onto it. Use longer periods, or "
+            "a model whose variance does not switch."
+        )
     return sorted(modes, key=lambda mode: -mode.log_mass)
+
+
+def _is_new(peak: Target, modes: list[Mode]) -> bool:
+    return all(np.linalg.norm(offset(peak, mode.target)) >= 1 for mode in modes)
 
 
 def offset(target: Target, other: Target) -> np.ndarray:
     """The centre of `target` in the coordinates of `other`."""
     shift = target.centre - other.centre
-    return np.linalg.solve(other.factor, shift) if other.factor.size else shift
+    return np.linalg.lstsq(other.factor, shift, 0)[0] if other.factor.size else shift
 
 
 def _climb(target: Target) -> Target:

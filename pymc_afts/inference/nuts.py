@@ -19,6 +19,7 @@ from pymc_afts.inference.target import Target
 from pymc_afts.models.specification import Sampling
 from pymc_afts.numerics.generated import callback
 
+_MOST_RUNS = 4
 _APART = 1.5  # The R-hat of chains in separate modes, which another run would only hide.
 _STATISTICS = {name: name for name in ("diverging", "energy", "n_steps", "step_size")}
 _STATISTICS |= {"lp": "logp", "tree_depth": "depth", "acceptance_rate": "mean_tree_accept"}
@@ -47,21 +48,27 @@ def runs(
     target = modes[0].target
     # Chains also start at any rival mode, so that R-hat can tell if they never meet.
     starts = [offset(m.target, target) for m in modes if m.log_mass > modes[0].log_mass - 3]
-    for run in range(1, settings.runs + 1):
-        bar.reset(chains * (settings.tune + settings.draws))
+    if settings.has_jumps and not settings.by_date:
+        # The curvature at the mode misses the jumps, so a short run must find the shape.
+        pilot = replace(settings, target_accept=0.5, tune=100, draws=600 // chains + 1)
+        z, _ = _sample(target, starts, pilot, chains, cores, rng, bar)
+        target, starts = _like_draws(target, z)
+    for run in range(1, _MOST_RUNS + 1):
         z, stats = _sample(target, starts, settings, chains, cores, rng, bar)
         yield target.points(z), stats, {"tuning_steps": settings.tune, "runs": run}
-        settings, before = (
-            _more_careful(settings, z, bool(stats["diverging"].any()), given),
-            settings,
-        )
-        if settings.by_date:
+        if settings.by_date or "tune" in given or np.nanmax(array_stats.rhat(z, 0, 1)) > _APART:
             return
-        if settings == before or "tune" in given or np.nanmax(array_stats.rhat(z, 0, 1)) > _APART:
+        careful = _more_careful(settings, z, bool(stats["diverging"].any()), given)
+        if careful == settings:
             return
-        z = z.reshape(-1, target.size)
-        spread = np.atleast_2d(np.cov(z.T)) + 1e-6 * np.eye(target.size)
-        target, starts = target.moved(z.mean(axis=0), np.linalg.cholesky(spread)), [0 * z[0]]
+        settings, (target, starts) = careful, _like_draws(target, z)
+
+
+def _like_draws(target: Target, z: np.ndarray) -> tuple[Target, list[np.ndarray]]:
+    """Coordinates in which these draws are round, and a start at their centre."""
+    z = z.reshape(-1, target.size)
+    spread = np.atleast_2d(np.cov(z.T)) + 1e-6 * np.eye(target.size)
+    return target.moved(z.mean(axis=0), np.linalg.cholesky(spread)), [0 * z[0]]
 
 
 def _more_careful(last: Sampling, z: np.ndarray, diverged: bool, given: Container[str]) -> Sampling:
@@ -88,6 +95,7 @@ def _sample(
         own = np.random.default_rng(seed)
         return starts[own.integers(len(starts))] + own.normal(size=target.size)
 
+    bar.reset(chains * (settings.tune + settings.draws))
     accept = settings.target_accept
     if settings.has_jumps:
         reachable = _reachable_acceptance(target, rng)
@@ -101,7 +109,7 @@ def _sample(
         seed=int(rng.integers(2**63)),
         target_accept=accept,
         adaptation="low_rank" if settings.low_rank else "diag",
-        maxdepth=7 if settings.has_jumps else 10,
+        maxdepth=5 if settings.has_jumps else 10,
         progress_bar=False,
         progress_callback=lambda states: bar.update(sum(s.finished_draws for s in states) - bar.n),
         blocking=False,

@@ -1,6 +1,5 @@
 """Choose the code and settings for a model, run the method, and label the draws."""
 
-import os
 import warnings
 from collections.abc import Generator
 from contextlib import suppress
@@ -18,14 +17,8 @@ from pymc_afts.inference import advi, nuts
 from pymc_afts.inference.compiled import Compiled
 from pymc_afts.inference.laplace import Mode, find_modes
 from pymc_afts.inference.target import Target
-from pymc_afts.models.specification import (
-    Origin,
-    Sampling,
-    Source,
-    Specification,
-    origins,
-    value_of,
-)
+from pymc_afts.models.origins import origins, value_of
+from pymc_afts.models.specification import Origin, Sampling, Source, Specification
 from pymc_afts.numerics.batches import one_thread
 from pymc_afts.parts import is_plain
 
@@ -33,10 +26,6 @@ _MAX_BY_DATE = 600
 _compiled: dict[tuple, Compiled] = {}
 _BAR = "{l_bar}{bar:30}| {elapsed}"
 _threads = ThreadpoolController()
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def attempts(
@@ -66,24 +55,42 @@ def attempts(
         _threads.limit(limits=1, user_api="blas"),
     ):
         compiled = _compile(model, spec)
-        dense = method == "advi" or not settings.by_date
-        if dense and settings.by_date and compiled.size > _MAX_BY_DATE:
-            raise ValueError(
-                f"This model has {compiled.size:,} parameters, with some for each date, and the "
-                f'limit of full-rank ADVI is {_MAX_BY_DATE}. Use method="nuts".'
-            )
-        target = Target.of(compiled, compiled.data_of(model), dense)
-        modes = find_modes(target, settings.searches, rng) if dense else [Mode(target, 0.0)]
+        data = compiled.data_of(model)
+        modes = _modes(compiled, data, [origin.source for origin in found], settings, method, rng)
         bar.set_description(method.upper(), refresh=False)
         if method == "nuts":
             runs = nuts.runs(modes, settings, given, chains, cores, rng, bar)
         else:
             runs = advi.runs(modes, settings.draws, cores, rng, bar)
         for points, stats, attrs in runs:
-            values = compiled.constrain(points.reshape(-1, target.size), target.data)
+            values = compiled.constrain(points.reshape(-1, compiled.size), data)
             count = points.shape[:2]
             posterior = {k: v.reshape(*count, *v.shape[1:]) for k, v in values.items()}
             yield _labelled(model, count, posterior, stats, {"method": method, **attrs})
+
+
+def _modes(
+    compiled: Compiled,
+    data: list,
+    sources: list[Source],
+    settings: Sampling,
+    method: str,
+    rng: np.random.Generator,
+) -> list[Mode]:
+    """With a parameter for each date a dense curvature is too large, so NUTS goes without."""
+    if settings.by_date and method == "nuts":
+        return [Mode(Target.of(compiled, data, dense=False), 0.0)]
+    if settings.by_date and compiled.size > _MAX_BY_DATE:
+        raise ValueError(
+            f"This model has {compiled.size:,} parameters, with some for each date, and the "
+            f'limit of full-rank ADVI is {_MAX_BY_DATE}. Use method="nuts".'
+        )
+
+    def is_spike(point: np.ndarray) -> bool:
+        values = compiled.constrain(point[None], data)
+        return any(s.spec.is_spike(s.data, s.own(values)) for s in sources)
+
+    return find_modes(Target.of(compiled, data), settings.searches, rng, is_spike)
 
 
 @one_thread

@@ -9,7 +9,8 @@ import pymc as pm
 
 from pymc_afts.inputs.dates import name_dates
 from pymc_afts.inputs.validation import MAX_DATES, whole_number
-from pymc_afts.models.specification import Draws, Source, fixed_values, only_origin
+from pymc_afts.models.origins import fixed_values, only_origin
+from pymc_afts.models.specification import Draws, Source
 
 
 def log_likelihood(model: pm.Model, params: Mapping[str, Any]) -> pd.Series:

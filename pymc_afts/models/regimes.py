@@ -12,10 +12,10 @@ from pymc_afts.components.errors import ERRORS
 from pymc_afts.components.means import LinearMean
 from pymc_afts.inputs.plausibility import require_enough
 from pymc_afts.inputs.validation import MAX_REGIMES, join_regressors, one_of, whole_number
+from pymc_afts.models.building import build, order, positive_or_none, width
 from pymc_afts.models.separation import separating_quantity
 from pymc_afts.models.switching import MarkovSwitching
 from pymc_afts.models.threshold import Lstar, Setar, Threshold
-from pymc_afts.models.volatility import build, order, positive_or_none, width
 from pymc_afts.priors import Prior
 
 MAX_HIDDEN_STATES = 256

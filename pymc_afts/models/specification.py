@@ -7,8 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import pymc as pm
-from pytensor.compile import SharedVariable
-from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.errors import Errors
@@ -31,10 +29,8 @@ class Sampling:
     target_accept: float = 0.8
     has_jumps: bool = False
     """Whether the likelihood is discontinuous, which caps the acceptance at any step size."""
-    tune: int = 200
+    tune: int = 100
     draws: int = 1000
-    runs: int = 4
-    """How many runs at most, each more careful, until one converges."""
     by_date: bool = False
     """Whether each date has a parameter: too many for NUTS to be given a dense curvature."""
     searches: int = 1
@@ -64,6 +60,15 @@ class Specification(Part):
         return list(self.shapes)
 
     @property
+    def regimes(self) -> int:
+        return 0
+
+    @property
+    def subject(self) -> str:
+        """What a fit chiefly says of each date: "volatility", "regimes" or "betas"."""
+        return "regimes" if self.regimes else "volatility"
+
+    @property
     def hidden_states(self) -> int:
         """How many components each draw adds to a predictive mixture."""
         return 1
@@ -87,6 +92,10 @@ class Specification(Part):
     def sampled(self) -> "Specification":
         """The specification that `afts.fit` samples in this one's place, for the same posterior."""
         return self
+
+    def is_spike(self, data: Data, draw: Draws) -> bool:
+        """Whether the likelihood grows without bound near this draw."""
+        return False
 
     def scored(self, data: Data) -> pd.Index:
         """The dates that have a likelihood term."""
@@ -187,6 +196,11 @@ class Source:
     def named(self, variable: str) -> str:
         return f"{self.name}::{variable}" if self.name else variable
 
+    def own[T](self, values: Mapping[str, T]) -> dict[str, T]:
+        """This call's values among a model's, without their prefix."""
+        prefix = self.named("")
+        return {k.removeprefix(prefix): v for k, v in values.items() if k.startswith(prefix)}
+
 
 @dataclass(frozen=True, eq=False)
 class Origin:
@@ -202,53 +216,8 @@ class Origin:
         return list(map(id, self.variables)) == list(map(id, _variables(model)))
 
 
-def origins(model: pm.Model) -> list[Origin]:
-    """The factory calls behind a model, which must still hold the data they were given."""
-    if not isinstance(model, pm.Model):
-        raise TypeError(
-            f"Expected a pm.Model from a factory such as afts.garch, not {type(model)}."
-        )
-    found = []
-    for rv in model.observed_RVs:
-        if origin := getattr(rv.owner.op, "origin", None):
-            kept = {k: v for k, v in origin.inputs.items() if k in model.named_vars}
-            if model.rvs_to_values[rv].name not in kept or not all(
-                np.array_equal(value_of(model.named_vars[name]), kept[name]) for name in kept
-            ):
-                raise ValueError(
-                    f"The data of {rv.name} were changed after the model was built, so its scale, "
-                    "start-up and dates no longer fit. Call the factory again: it compiles nothing."
-                )
-            found.append(origin)
-    return found
-
-
-def only_origin(model: pm.Model) -> Origin:
-    found = origins(model)
-    if len(found) != 1:
-        raise ValueError(f"This needs the model of one factory call, but it holds {len(found)}.")
-    return found[0]
-
-
 def rows_of(data: Data, start: int, stop: int) -> Data:
     return {name: values.iloc[start:stop] for name, values in data.items()}
-
-
-def fixed_values(model: pm.Model, origin: Origin) -> dict[str, np.ndarray]:
-    """The parameters that a number in `priors`, or `pm.do`, has fixed."""
-    source, random = origin.source, set(model.root.basic_RVs)
-    named = {name: model.named_vars.get(source.named(name)) for name in source.spec.shapes}
-    values = {name: value for name, value in named.items() if value is not None} | origin.fixed
-    return {
-        name: np.asarray(value_of(value), dtype=float)
-        for name, value in values.items()
-        if random.isdisjoint(ancestors([value]))
-    }
-
-
-def value_of(variable: TensorVariable) -> np.ndarray:
-    is_data = isinstance(variable, SharedVariable)
-    return variable.get_value() if is_data else variable.eval(mode="FAST_COMPILE")
 
 
 def _variables(model: pm.Model) -> tuple:

@@ -17,10 +17,11 @@ from pymc_afts.components.means import LinearMean
 from pymc_afts.components.mixture import Mixture
 from pymc_afts.components.parameters import Tensors
 from pymc_afts.inputs.validation import join_regressors, one_of
-from pymc_afts.models.specification import Data, Draws
+from pymc_afts.models.building import build, order, width
+from pymc_afts.models.specification import Data, Draws, Sampling
 from pymc_afts.models.univariate import Univariate
-from pymc_afts.models.volatility import build, order, width
 from pymc_afts.numerics.batches import Arrays, one_thread, size
+from pymc_afts.numerics.elementary import vectorised
 from pymc_afts.numerics.fusion import compile_fused
 from pymc_afts.numerics.grid_filter import GridFilter
 from pymc_afts.numerics.recursion import recur
@@ -72,6 +73,11 @@ class StochasticVolatility(Univariate):
     @property
     def hidden_states(self) -> int:
         return 32
+
+    @property
+    def sampling(self) -> Sampling:
+        # A gradient costs 50 times GARCH's, and the draws are nearly independent.
+        return Sampling(draws=500)
 
     def simulate_step(self, state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
         noise = state["spread"] * np.sqrt(2) * pt.erfinv(2 * row["uniform"] - 1)
@@ -129,7 +135,7 @@ class StochasticVolatility(Univariate):
         else:
             last, loc = {}, pt.full_like(rows["y"], p["intercept"])
         shock, grid = (rows["y"] - loc)[:, None], self.variance.grid(p)
-        logp = self.errors.logpdf(shock, pt.exp(grid.points), p)
+        logp = vectorised(self.errors.logpdf(shock, pt.exp(grid.points), p))
         centres = grid.position(self.variance.drift(grid.points[None], shock, p))
         terms, predicted, _ = GridFilter()(logp, centres, grid.first_law)
         # The derivative of a log-likelihood by a state's log density is that state's probability.

@@ -64,7 +64,12 @@ class MarkovSwitching(Univariate):
 
     @property
     def sampling(self) -> Sampling:
-        return Sampling(target_accept=0.9, tune=300, searches=4)
+        return Sampling(target_accept=0.9, tune=150, searches=4)
+
+    def is_spike(self, data: Data, draw: Draws) -> bool:
+        """A regime's variance can shrink to nothing on tied values, such as zero returns."""
+        variance = draw["sigma"] ** 2 if "sigma" in draw else draw.get("omega", np.ones(1))
+        return variance.min() < 1e-6 * variance.max() and data["y"].duplicated().any()
 
     def as_values(self, params: Any) -> Arrays:
         values = super().as_values(params)
@@ -174,8 +179,10 @@ class MarkovSwitching(Univariate):
             return 0.0
         if self.order_by == quantity:
             shape, gap = _GAP[quantity]
-            gaps = pm.Gamma(f"{name}_gap{RAW}", shape, shape / gap * np.sqrt(k - 1), shape=k - 1)
-            return _centred(pt.concatenate([[0.0], pt.cumsum(gaps)]))
+            # Sampled in logs, a large gap would meet a wall on which NUTS diverges.
+            options = {"shape": k - 1, "default_transform": pm.distributions.transforms.log_exp_m1}
+            gaps = pm.Gamma(f"{name}_gap{RAW}", shape, shape / 3, **options) * gap / 3
+            return _centred(pt.concatenate([[0.0], pt.cumsum(gaps / np.sqrt(k - 1))]))
         contrasts = logistic(f"{name}_contrast", 0, _CONTRAST[quantity] / np.sqrt(2), (k - 1,))
         return (helmert(k).T * contrasts).sum(axis=1)
 

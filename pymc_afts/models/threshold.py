@@ -9,13 +9,22 @@ import pytensor.tensor as pt
 from numpy.lib.stride_tricks import sliding_window_view
 from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import RAW, Parameters, Shapes, Tensors, logistic
+from pymc_afts.components.parameters import (
+    RAW,
+    Parameters,
+    Shapes,
+    Tensors,
+    data_by_date,
+    fixed_data,
+    logistic,
+)
 from pymc_afts.components.variances import Constant
 from pymc_afts.models import splits
 from pymc_afts.models.process import Outlook
 from pymc_afts.models.specification import Data, Draws, Sampling
 from pymc_afts.models.univariate import Univariate, outputs
-from pymc_afts.numerics.batches import Arrays, recur_draws
+from pymc_afts.numerics.batches import Arrays, recur_draws, take
+from pymc_afts.numerics.recursion import recur
 from pymc_afts.priors import Prior
 
 
@@ -52,7 +61,7 @@ class Threshold(Univariate):
 
     @property
     def sampling(self) -> Sampling:
-        return replace(super().sampling, target_accept=0.9, tune=300, searches=4)
+        return replace(super().sampling, target_accept=0.9, tune=150, searches=4)
 
     def weights(self, trigger: TensorVariable, p: Tensors) -> TensorVariable:
         """The weight of each regime when y[t - delay] is `trigger`."""
@@ -152,53 +161,71 @@ class Setar(Threshold):
         weights = self.weights(state["lags"][self.delay - 1], p)
         return {"regime": (weights * np.arange(self.regimes)).sum()}
 
+    @property
+    def infers_threshold(self) -> bool:
+        return isinstance(dict(self.priors).get("threshold"), Prior | None)
+
+    def sampled(self) -> "Setar":
+        return _SummedSetar(**vars(self)) if self.infers_threshold else self
+
     def declare_parameters(self, p: Parameters, rows: Tensors, data: Data) -> None:
         super().declare_parameters(p, rows, data)
-        prior = p.priors.get("threshold")
-        if prior is None or isinstance(prior, Prior):
-            self._sum_out_threshold(p, rows, data, prior)
+        if self.infers_threshold:
+            self._sum_out_threshold(p, rows, data)
         else:
             p.add("threshold")
 
-    def _sum_out_threshold(
-        self, p: Parameters, rows: Tensors, data: Data, prior: Prior | None
-    ) -> None:
+    def _sum_out_threshold(self, p: Parameters, rows: Tensors, data: Data) -> None:
         """Sample the posterior with the threshold summed out, and draw that given the rest.
 
         The potential swaps the likelihood at the drawn threshold for the sum over all, so the
         sampler sees no step, while each date's term and predictive draws still use the threshold.
         """
-        cuts = {k: pm.Data(f"split_{k}", v) for k, v in self._candidates(data).items()}
         own = {name: p[name] for name in self.shapes if name != "threshold"}
-
-        def total(threshold: TensorVariable) -> TensorVariable:
-            return self.terms(p, rows, own | {"threshold": threshold}).sum()
-
-        log_prior = pt.log(cuts["cells"]) if "cells" in cuts else 0.0
-        if prior is not None:
-            density = pm.logp(prior.dist(), cuts["cuts"]) + pt.log(cuts["gaps"] + 1e-300)
-            log_prior = pt.maximum(density, -1e20)
+        ordered = self._by_trigger(data)
+        found = splits.candidates(ordered["lags"][:, self.delay - 1], self.regimes, self.mean.ar)
         if isinstance(self.variance, Constant):
-            logp = self.run(self._each_regime_step, p, rows, own)["logp"]
-            scores = splits.chain_of_splits(logp, log_prior, cuts)
+            cuts, gains, base = self._score_every_split(found, ordered, own)
         else:
-            scores = [pt.stack([total(cuts["cuts"][i]) for i in range(splits.GRID)]) + log_prior]
+            found = splits.grid(found, ordered["lags"][:, : self.mean.ar], ordered["y"])
+            cuts, gains, base = self._score_grid(found, p, rows, own)
+        log_prior = splits.log_prior(cuts, p.priors.get("threshold"))
+        scores = splits.chain([gain + log_prior for gain in gains], cuts)
         rank = pm.math.invprobit(pm.Normal("threshold" + RAW, shape=self.regimes - 1))
         drawn = splits.draw_cuts(scores, rank, cuts)
         threshold = p.record("threshold", drawn if self.regimes > 2 else drawn[0])
-        pm.Potential("threshold_summed_out", splits.logsumexp(scores[-1]) - total(threshold))
+        at_drawn = self.terms(p, rows, own | {"threshold": threshold}).sum()
+        pm.Potential("threshold_summed_out", base + splits.logsumexp(scores[-1]) - at_drawn)
 
-    def _candidates(self, data: Data) -> Arrays:
-        found = splits.candidates(self.triggers(data), self.regimes, self.mean.ar)
-        if isinstance(self.variance, Constant):
-            return found
-        y = data["y"].to_numpy()
-        windows = sliding_window_view(y, self.conditioned + 1)[:, self.conditioned - self.mean.ar :]
-        return splits.grid(found, windows[:, :-1], windows[:, -1])
+    def _by_trigger(self, data: Data) -> Arrays:
+        """The scored rows with their lags, in the order of their triggers."""
+        rows = {name: values[0] for name, values in self.rows(data, self.conditioned).items()}
+        lags = sliding_window_view(data["y"].to_numpy()[:-1], self.conditioned)[:, ::-1]
+        return take(rows | {"lags": lags}, np.argsort(self.triggers(data), kind="stable"))
 
-    def _each_regime_step(
-        self, state: Tensors, row: Tensors, p: Tensors
-    ) -> tuple[Tensors, Tensors]:
-        _, loc, variance = Univariate.predict(self, state, row, p)
-        logp = self.errors.logpdf(row["y"] - loc, variance, p)
-        return self.mean.update(state, row["y"], loc), {"logp": logp}
+    def _score_every_split(self, found: Arrays, ordered: Arrays, p: Tensors) -> tuple:
+        """Start with all dates in the top regime. A split gains a running sum over those below."""
+
+        def step(state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
+            _, loc, variance = Univariate.predict(self, row, row, p)
+            logp = self.errors.logpdf(row["y"] - loc, variance, p)
+            gains = state["gains"] + logp[:-1] - logp[1:]
+            return {"gains": gains}, {"top": logp[-1]} | {f"{k}": g for k, g in enumerate(gains)}
+
+        rows = {name: data_by_date(f"sorted_{name}", values) for name, values in ordered.items()}
+        top, *gains = recur(step, {"gains": pt.zeros(self.regimes - 1)}, rows, p)[1].values()
+        return {k: pm.Data(f"split_{k}", v) for k, v in found.items()}, gains, top.sum()
+
+    def _score_grid(self, found: Arrays, known: Tensors, rows: Tensors, p: Tensors) -> tuple:
+        """A moving variance links the dates, so each split takes a pass of its own."""
+        cuts = {k: fixed_data(f"split_{k}", v) for k, v in found.items()}
+        each = (self.run(self.score_step, known, rows, p | {"threshold": c}) for c in cuts["cuts"])
+        return cuts, [pt.stack([terms["logp"].sum() for terms in each])], 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SummedSetar(Setar):
+    """The same density, without the terms at the drawn threshold that cancel in it."""
+
+    def terms(self, known: Tensors, rows: Tensors, p: Tensors) -> TensorVariable:
+        return pt.zeros_like(rows["y"])

@@ -12,7 +12,15 @@ import pytensor.tensor as pt
 from pytensor.tensor import NoneConst, TensorVariable
 
 from pymc_afts.components.mixture import Mixture
-from pymc_afts.components.parameters import RAW, Parameters, Shapes, Tensors, with_shape
+from pymc_afts.components.observed import declare_y
+from pymc_afts.components.parameters import (
+    RAW,
+    Parameters,
+    Shapes,
+    Tensors,
+    data_by_date,
+    fixed_data,
+)
 from pymc_afts.components.variances import Constant
 from pymc_afts.inputs import plausibility, validation
 from pymc_afts.inputs.dates import plain_dates
@@ -48,7 +56,7 @@ class Univariate(Process, Specification):
 
     @property
     def sampling(self) -> Sampling:
-        return Sampling(has_jumps=self.variance.has_jumps)
+        return Sampling(0.9, has_jumps=True) if self.variance.has_jumps else Sampling()
 
     @property
     def conditioned(self) -> int:
@@ -79,11 +87,9 @@ class Univariate(Process, Specification):
         model.add_coords({model.name_for(dim): labels for dim, labels in coords.items()})
         model.add_coord(date, plain_dates(self.scored(data)).to_numpy())
 
-        known = {k: with_shape(pm.Data(k, v), v.shape) for k, v in self.known(data).items()}
-        rows = {
-            name: with_shape(pm.Data(f"{name}_data", values[0]), (None, *values.shape[2:]))
-            for name, values in self.rows(data, self.conditioned).items()
-        }
+        known = {name: fixed_data(name, value) for name, value in self.known(data).items()}
+        scored = self.rows(data, self.conditioned)
+        rows = {name: data_by_date(f"{name}_data", values[0]) for name, values in scored.items()}
         p = Parameters(dict(self.priors), self.shapes, known["y_scale"], known["y_mean"])
         p.update(known)
         self.declare_parameters(p, rows, data)
@@ -132,38 +138,24 @@ class Univariate(Process, Specification):
 
     def _observed(self, known: Tensors, rows: Tensors, p: Tensors, date: str) -> TensorVariable:
         regressors = {name: values for name, values in rows.items() if name != "y"}
-        groups = [{name: known[name] for name in ("presample", "backcast")}, regressors, p]
-        inputs = [value for group in groups for value in group.values()]
-        types = [{name: value.type for name, value in group.items()} for group in groups]
+        groups = {name: known[name] for name in ("presample", "backcast")}, regressors, p
 
-        def regroup(values: tuple) -> list[Tensors]:
-            rest = iter(values)
-            return [{k: pt.specify_shape(next(rest), t.shape) for k, t in g.items()} for g in types]
+        def regroup(values: Tensors) -> list[Tensors]:
+            return [{name: values[name] for name in group} for group in groups]
 
-        def logp(y: TensorVariable, *values: TensorVariable) -> TensorVariable:
+        def logp(y: TensorVariable, values: Tensors) -> TensorVariable:
             known, rows, p = regroup(values)
             return self.terms(known, rows | {"y": y}, p)
 
-        def dist(*values_and_size: TensorVariable) -> TensorVariable:
-            known, rows, p = regroup(values_and_size)
+        def draw(values: Tensors, size: Any) -> TensorVariable:
+            known, rows, p = regroup(values)
             # PyMC also calls this with no size, to count dimensions.
-            size = values_and_size[-1] if values_and_size[-1].type != NoneConst.type else (1,)
+            size = (1,) if size.type == NoneConst.type else size
             noise = {"shock": self.errors.draw(p, size), "uniform": pm.Uniform.dist(size=size)}
             return self.run(self.simulate_step, known, rows | noise, p)["y"]
 
-        core = [f"({','.join(f'n{i}_{j}' for j in range(v.ndim))})" for i, v in enumerate(inputs)]
-        y = pm.modelcontext(None)["y_data"]
-        return pm.CustomDist(
-            "y",
-            *inputs,
-            logp=logp,
-            dist=dist,
-            signature=f"{','.join(core)}->()",
-            observed=y,
-            shape=y.shape,
-            dims=date,
-            class_name=type(self.variance).__name__,
-        )
+        inputs = groups[0] | regressors | p
+        return declare_y(inputs, logp, draw, (date,), type(self.variance).__name__)
 
     def news_impact(self, shock: TensorVariable, known: Arrays, p: Tensors) -> TensorVariable:
         """The volatility that follows `shock`, when all earlier dates were typical."""

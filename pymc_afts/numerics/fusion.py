@@ -11,23 +11,27 @@ from math import prod
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pytensor.compile import Function
+from pytensor.compile import Function, get_mode
 from pytensor.graph import Apply, Constant, Variable
+from pytensor.graph.rewriting.basic import dfs_rewriter
 from pytensor.graph.traversal import toposort
 from pytensor.tensor import TensorType
 
 from pymc_afts.numerics.generated import GeneratedOp
+from pymc_afts.numerics.stand_ins import add_up, check_shape, fill
 from pymc_afts.numerics.terms import symbols, walk
 from pymc_afts.numerics.unroll import NotUnrollable, unroll_node
 from pymc_afts.numerics.writer import Source, Writer
 
 SMALL = 48  # Entries. Beyond this a loop compiles faster than its unrolled form.
+_LAST = 101  # After every rewrite that might know what to do with the original Ops.
+_MODE = get_mode("NUMBA").register((dfs_rewriter(check_shape, fill, add_up), _LAST))
 
 
 def compile_fused(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Function:
     """A Numba function of arrays, which must already have the inputs' types."""
     return pytensor.function(
-        inputs, _Fusion(outputs).outputs, mode="NUMBA", on_unused_input="ignore", trust_input=True
+        inputs, _Fusion(outputs).outputs, mode=_MODE, on_unused_input="ignore", trust_input=True
     )
 
 

@@ -6,12 +6,15 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
-from typing import Any
+from typing import Any, ClassVar
 
 import numba
 import numpy as np
 import pytensor.scalar as ps
+from numba import types
+from numba.core.cgutils import voidptr_t
 from numba.core.compiler import Compiler
+from numba.extending import intrinsic
 from pytensor.compile import Function
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
@@ -33,15 +36,21 @@ _SCOPE: dict[str, Any] = {
 class KernelOp(Op):
     """An Op that runs one Numba function, under every backend that can call it."""
 
+    modules: ClassVar[tuple[str, ...]] = ()
+    """Those whose source the function is compiled from. A change in them expires its cache."""
+
     def kernel(self) -> Callable:
         raise NotImplementedError
 
     def cache_key(self) -> str:
-        python = inspect.unwrap(self.kernel())
-        return _digest([python.__name__, inspect.getsource(sys.modules[python.__module__])])
+        return _digest([str(self), *map(_source, self.modules)])
+
+    def run(self, *inputs: np.ndarray) -> Any:
+        """Call the function from Python."""
+        return self.kernel()(*inputs)
 
     def perform(self, node: Apply, inputs: list, outputs: list) -> None:
-        results = self.kernel()(*inputs)
+        results = self.run(*inputs)
         for cell, result in zip(outputs, results if len(outputs) > 1 else [results], strict=True):
             cell[0] = result
 
@@ -62,6 +71,23 @@ class GeneratedOp(KernelOp):
 @basic.register_funcify_and_cache_key(KernelOp)
 def _(op: KernelOp, **_: Any) -> tuple[Callable, str]:
     return op.kernel(), op.cache_key()
+
+
+def run_as(op: type[ps.ScalarOp], kernel: Callable) -> None:
+    """Have the Numba backend run a scalar Op as this function."""
+    key = _digest([op.__name__, _source(op.__module__)])
+    basic.register_funcify_and_cache_key(op)(lambda *_, **__: (kernel, key))
+
+
+def jitted(text: str, **scope: Any) -> Callable:
+    """The Numba function of the text of a `kernel`, to be called from compiled code."""
+    return basic.numba_njit(compile_numba_function_src(text, "kernel", _SCOPE | scope))
+
+
+@intrinsic
+def pointer(_: Any, address: Any) -> Any:
+    """In compiled code, the pointer to an integer address."""
+    return types.voidptr(address), lambda _, builder, __, args: builder.inttoptr(args[0], voidptr_t)
 
 
 @cache
@@ -86,15 +112,11 @@ def callback(text: str, signature: Any, function: Function | None = None, **scop
         jitted = function.vm.jit_fn.py_func
         key = CACHED_SRC_FUNCTIONS.get(jitted)
         scope["function"] = basic.numba_njit(jitted)
-    key = (
-        None
-        if key is None
-        else _digest([text, key, repr(_OPTIONS), inspect.getsource(_SelfContained)])
-    )
+    if key is not None:
+        key = _digest([text, key, _source(__name__)])
     python = compile_numba_function_src(text, "callback", _SCOPE | scope, cache_key=key)
-    return numba.cfunc(signature, cache=key is not None, pipeline_class=_SelfContained, **_OPTIONS)(
-        python
-    )
+    options = _OPTIONS | {"cache": key is not None, "pipeline_class": _SelfContained}
+    return numba.cfunc(signature, **options)(python)
 
 
 class _SelfContained(Compiler):
@@ -118,6 +140,10 @@ class _SelfContained(Compiler):
 
         library._optimize_final_module = keep_private_and_optimise
         return super().define_pipelines()
+
+
+def _source(module: str) -> str:
+    return inspect.getsource(sys.modules[module])
 
 
 def _digest(parts: list[str]) -> str:

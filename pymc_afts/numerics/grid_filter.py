@@ -2,10 +2,11 @@
 
 From point j the state moves to a Gaussian about `centre[t, j]`, in units of the grid. The caller
 spaces the grid `SPACING` such standard deviations apart, so the transition is always a narrow band.
+
+Numba's cache watches this file alone: after editing `rows` or `elementary`, delete `__pycache__`.
 """
 
 from collections.abc import Callable, Sequence
-from math import factorial
 from typing import Any
 
 import numpy as np
@@ -14,86 +15,94 @@ from numba import njit
 from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 
+from pymc_afts.numerics import elementary, rows
+from pymc_afts.numerics.elementary import exp
 from pymc_afts.numerics.generated import KernelOp
+from pymc_afts.numerics.rows import load, store, total, zeros
 
 SPACING = 1.2  # The trapezoid rule then integrates a Gaussian to 2e-6.
-_BAND = 12
 _RATE = SPACING**2
-_CURVE = np.exp(-_RATE * np.arange(_BAND) * (np.arange(_BAND) - 1) / 2)
+_NEGLIGIBLE = 1e-14  # A filtered probability, eight standard deviations out.
+_FLOOR = 1e-200  # Keeps every point possible, so that no outlier can make a sum underflow.
+
+# A band reaches 6 points each way, and 4 more so that it can start on a register's boundary.
+_REACH, _BAND = 6, 16
+_FOUR, _WIDE = (False,) * 4, (False,) * _BAND
+_ALONG, _UNIT = np.arange(float(_BAND)), np.eye(4)
+_CURVE = np.exp(-_RATE * _ALONG * (_ALONG - 1) / 2) * np.sqrt(_RATE / (2 * np.pi))
+
+_MODULES = (__name__, elementary.__name__, rows.__name__)
 _jit = njit(cache=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
-
-_ROUNDER = 1.5 * 2**52  # Adding it rounds to a whole number, left in the low bits.
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
-_C = tuple(1 / factorial(k) for k in range(14))
+_step = njit(fastmath={"contract"}, error_model="numpy", forceinline=True, _nrt=False)
 
 
-@njit(cache=True, fastmath={"contract"}, forceinline=True)
-def _exp(x: float) -> float:
-    """exp(x) = 2^k exp(r), to the last digit. Unlike the C library's, it lets loops vectorise."""
-    rounded = x * (1 / np.log(2)) + _ROUNDER
-    k = rounded - _ROUNDER
-    r = x - k * _LN2_HIGH - k * _LN2_LOW
-    r2 = r * r
-    r4 = r2 * r2
-    # Pairs, not Horner's rule, so that the products need not wait for one another.
-    low = _C[2] + _C[3] * r + (_C[4] + _C[5] * r) * r2
-    middle = _C[6] + _C[7] * r + (_C[8] + _C[9] * r) * r2
-    high = _C[10] + _C[11] * r + (_C[12] + _C[13] * r) * r2
-    series = 1 + (r + r2 * (low + r4 * middle + r4 * r4 * high))
-    power = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
-    value = 0.0 if x < -708 else series * power
-    return np.inf if x > 709 else value
-
-
-@_jit
-def _moves(centre: np.ndarray, first: np.ndarray, weight: np.ndarray) -> None:
-    """Each point's band: where it starts in the padded grid, and its Gaussian weights."""
-    points = len(centre)
-    value, ratio = np.empty(points), np.empty(points)
-    for j in range(points):
-        target = min(max(centre[j], -_BAND / 2), points + _BAND / 2 - 1)
+@njit(fastmath={"contract"}, error_model="numpy", _nrt=False)
+def _moves(
+    centre: np.ndarray, points: Any, first: np.ndarray, weight: np.ndarray, work: np.ndarray
+) -> None:
+    """The bands of these points: where each starts in the padded grid, and its weights."""
+    for j in points:
+        target = min(max(centre[j], -_REACH), len(centre) + _REACH - 1.0)
         target = target if target == target else 0.0
-        first[j] = np.int32(np.floor(target)) + _BAND // 2 + 1
-        gap = np.floor(target) + 1 - _BAND / 2 - target
+        start = 4 * np.floor((target - _REACH + 1) / 4)
+        first[j], gap = np.int32(start) + _BAND, start - target
         # Along the band a Gaussian's ratios are geometric, so two exponentials do for all.
-        value[j] = _exp(-_RATE / 2 * gap * gap) * np.sqrt(_RATE / (2 * np.pi))
-        ratio[j] = _exp(-_RATE * (gap + 0.5))
-    for j in range(points):
-        power = value[j]
-        for w in range(_BAND):
-            weight[j, w] = power * _CURVE[w]
-            power *= ratio[j]
+        work[0, j], work[1, j] = exp(-_RATE / 2 * gap * gap), exp(-_RATE * (gap + 0.5))
+    for j in points:
+        ratio, powers = work[1, j], load(_UNIT, (3,), _FOUR)
+        for k in (2, 1, 0):
+            powers = load(_UNIT, (k,), _FOUR) + ratio * powers
+        value = work[0, j]
+        for w in range(0, _BAND, 4):
+            store(weight, (j, w), value * powers * load(_CURVE, (w,), _FOUR))
+            value *= ratio**4
+
+
+@_step
+def _likely(gain: np.ndarray, predicted: np.ndarray) -> Any:
+    """The points that hold the filtered law. The others need not be moved."""
+    low, high = 0, len(gain)
+    while low < high - 1 and gain[low] * predicted[low] < _NEGLIGIBLE:
+        low += 1
+    while low < high - 1 and gain[high - 1] * predicted[high - 1] < _NEGLIGIBLE:
+        high -= 1
+    return range(np.uint64(low), np.uint64(high))
 
 
 @_jit
 def _forward(logp: np.ndarray, centre: np.ndarray, start: np.ndarray) -> tuple:
     dates, points = logp.shape
     terms, predicted = np.empty(dates), np.empty((dates + 1, points))
-    gain, padded = np.empty((dates, points)), np.empty(points + 2 * _BAND + 1)
-    first, weight = np.empty(points, np.uint64), np.empty((points, _BAND))
+    gain, padded = np.empty((dates, points)), np.empty(points + 2 * _BAND)
+    first, weight = np.empty(points, np.uint32), np.empty((points, _BAND))
+    work = np.empty((2, points))
+    _moves(centre[0], range(np.uint64(points)), first, weight, work)
     for j in range(points):
         predicted[0, j] = start[j]
     for t in range(dates):
-        if t < len(centre):
-            _moves(centre[t], first, weight)
         best, marginal = -np.inf, 0.0
         for j in range(points):
             best = max(best, logp[t, j])
         for j in range(points):
-            gain[t, j] = _exp(logp[t, j] - best)
+            gain[t, j] = exp(logp[t, j] - best)
         for j in range(points):
             marginal += gain[t, j] * predicted[t, j]
         terms[t] = best + np.log(marginal)
-        # A floor keeps every point possible, so that no outlier can make the sum underflow.
-        padded[:] = 1e-200
         for j in range(points):
             gain[t, j] *= 1 / marginal
-        # Bands of points this far apart do not overlap, so their stores need not wait in line.
-        for phase in range(_BAND + 2):
-            for j in range(phase, points, _BAND + 2):
-                belief, at = gain[t, j] * predicted[t, j], first[j]
-                for w in range(_BAND):
-                    padded[at + np.uint64(w)] += belief * weight[j, w]
+        likely = _likely(gain[t], predicted[t])
+        if len(centre) > 1:
+            _moves(centre[t], likely, first, weight, work)
+        for j in range(len(padded)):
+            padded[j] = _FLOOR
+        # Neighbours mostly share a band, which stays in registers until they do not.
+        at, band = first[likely.start], zeros(_WIDE)
+        for j in likely:
+            if first[j] != at:
+                store(padded, (at,), load(padded, (at,), _WIDE) + band)
+                at, band = first[j], zeros(_WIDE)
+            band = band + gain[t, j] * predicted[t, j] * load(weight, (j,), _WIDE)
+        store(padded, (at,), load(padded, (at,), _WIDE) + band)
         for j in range(points):
             predicted[t + 1, j] = padded[j + _BAND]
     return terms, predicted, gain
@@ -105,25 +114,24 @@ def _backward(
 ) -> tuple:
     dates, points = gain.shape
     by_logp, by_centre = np.empty((dates, points)), np.zeros(centre.shape)
-    padded, by_belief = np.zeros(points + 2 * _BAND + 1), np.empty(points)
-    first, weight = np.empty(points, np.uint64), np.empty((points, _BAND))
+    padded, by_belief = np.zeros(points + 2 * _BAND), np.empty(points)
+    first, weight = np.empty(points, np.uint32), np.empty((points, _BAND))
+    work = np.empty((2, points))
+    _moves(centre[0], range(np.uint64(points)), first, weight, work)
     for t in range(dates - 1, -1, -1):
-        row = min(t, len(centre) - 1)
-        if t == dates - 1 or t < len(centre) - 1:
-            _moves(centre[row], first, weight)
-        average = 0.0
+        likely, row = _likely(gain[t], predicted[t]), min(t, len(centre) - 1)
+        if len(centre) > 1:
+            _moves(centre[t], likely, first, weight, work)
         for j in range(points):
-            value, moment, at = 0.0, 0.0, first[j]
-            for w in range(_BAND):
-                flow = weight[j, w] * padded[at + np.uint64(w)]
-                value += flow
-                moment += flow * w
-            belief = gain[t, j] * predicted[t, j]
-            by_centre[row, j] += (
-                belief * _RATE * (moment + value * (float(at) - _BAND - centre[row, j]))
-            )
-            by_belief[j] = value
-            average += belief * value
+            by_belief[j] = 0.0
+        average = 0.0
+        for j in likely:
+            flow = load(weight, (j,), _WIDE) * load(padded, (first[j],), _WIDE)
+            by_belief[j], belief = total(flow), gain[t, j] * predicted[t, j]
+            gap = float(first[j]) - _BAND - centre[row, j]
+            moment = total(flow * load(_ALONG, (0,), _WIDE)) + gap * by_belief[j]
+            by_centre[row, j] += belief * _RATE * moment
+            average += belief * by_belief[j]
         for j in range(points):
             padded[j + _BAND] = gain[t, j] * (by_belief[j] - average + cotangent[t])
             by_logp[t, j] = padded[j + _BAND] * predicted[t, j]
@@ -138,6 +146,7 @@ class GridFilter(KernelOp):
     """
 
     __props__ = ()
+    modules = _MODULES
 
     def kernel(self) -> Callable:
         return _forward
@@ -156,6 +165,7 @@ class GridFilter(KernelOp):
 
 class _GridAdjoint(KernelOp):
     __props__ = ()
+    modules = _MODULES
 
     def kernel(self) -> Callable:
         return _backward

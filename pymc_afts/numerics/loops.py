@@ -1,5 +1,6 @@
 """Write a step's graph as tight loops: forward over the dates, and back for the gradient."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ import pytensor.tensor as pt
 from pytensor.gradient import grad
 from pytensor.graph.fg import FrozenFunctionGraph
 
-from pymc_afts.numerics.terms import Scalar, Term, split_logs, symbols, term, walk
+from pymc_afts.numerics.terms import Scalar, Term, as_combination, symbols, term, walk
 from pymc_afts.numerics.unroll import unroll
 from pymc_afts.numerics.writer import Source, Writer
 
@@ -122,32 +123,48 @@ def _tape(loop: _Loop, following: list[Scalar], backward: list[Scalar]) -> np.nd
 
 
 class _Sums:
-    """Running sums over dates, in which sums of logarithms are kept as products."""
+    """Running sums over dates. Logarithms are kept as a product, and taken once in many dates."""
 
     def __init__(self, code: Writer, values: list[Scalar]) -> None:
         self.code = code
-        self.parts = {value: split_logs(value) for value in values}
-        self.rests = {rest: Term("symbol", varying=True) for rest, _ in self.parts.values()}
-        factors = [x for _, logs in self.parts.values() for x in logs]
-        self.products = {x: symbols((2,), varying=True) for x in factors}
-        code.carry(list(self.rests.values()), [0.0] * len(self.rests))
-        code.carry(_flat(self.products.values()), [1.0, 0.0] * len(self.products))
+        self.weights = _regrouped({value: as_combination(value) for value in values})
+        parts = [part for weights in self.weights.values() for part in weights]
+        self.sums = {part: Term("symbol", varying=True) for part in parts}
+        self.products = {part: Term("symbol", varying=True) for part in parts if _is_log(part)}
+        code.carry(list(self.sums.values()), [0.0] * len(self.sums))
+        code.carry(list(self.products.values()), [1.0] * len(self.products))
 
     def add(self) -> None:
-        code = self.code
-        code.carry(list(self.rests.values()), [total + x for x, total in self.rests.items()])
-        for x, (product, logged) in self.products.items():
-            code.carry([product], [product * x])
+        code, plain = self.code, {k: v for k, v in self.sums.items() if k not in self.products}
+        code.carry(list(plain.values()), [total + part for part, total in plain.items()])
+        for log, product in self.products.items():
+            code.carry([product], [product * log.args[0]])
             with code.block(f"if not 1e-100 < {code.name(product)} < 1e100"):
-                code.carry([product, logged], [1.0, logged + term("log", product)])
+                code.carry([product, self.sums[log]], [1.0, self._sum(log)])
 
     def total(self, value: Scalar) -> Scalar:
-        rest, logs = self.parts[value]
-        total: Scalar = self.rests[rest]
-        for x, weight in logs.items():
-            product, logged = self.products[x]
-            total += weight * (logged + term("log", product))
-        return total
+        return sum(weight * self._sum(part) for part, weight in self.weights[value].items())
+
+    def _sum(self, part: Any) -> Scalar:
+        return self.sums[part] + term("log", self.products.get(part, 1.0))
+
+
+def _regrouped(combinations: dict[Scalar, dict]) -> dict[Scalar, dict]:
+    """Each running sum takes a register, so the parts that only one value uses share a sum."""
+    uses = Counter(part for weights in combinations.values() for part in weights)
+
+    def regroup(weights: dict) -> dict:
+        own = {part: w for part, w in weights.items() if uses[part] == 1 and not _is_log(part)}
+        if len(own) < 2:
+            return weights
+        rest = sum(w * part for part, w in own.items())
+        return {part: w for part, w in weights.items() if part not in own} | {rest: 1.0}
+
+    return {value: regroup(weights) for value, weights in combinations.items()}
+
+
+def _is_log(part: Any) -> bool:
+    return isinstance(part, Term) and part.op == "log"
 
 
 def _flat(arrays: Iterable[np.ndarray]) -> list[Any]:

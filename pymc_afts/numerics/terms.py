@@ -107,28 +107,23 @@ def walk(roots: Iterable[Scalar], known: Container[Term] = ()) -> Iterator[Term]
                 stack.extend((arg, False) for arg in reversed(value.args))
 
 
-def split_logs(value: Scalar) -> tuple[Scalar, dict[Scalar, Scalar]]:
-    """Write `value` as rest + sum(weight * log(x)), with weights that never vary.
+def as_combination(value: Scalar) -> dict[Scalar, Scalar]:
+    """Write `value` as the sum of weight * part, with weights that never vary: {part: weight}.
 
-    Returns the rest and {x: weight}. Summed over dates, such logs are the log of a product,
-    which needs one logarithm for hundreds of dates.
+    A sum over dates then needs only the parts' sums, and applies the weights once.
     """
 
     @cache
-    def split(value: Scalar) -> tuple[Scalar, dict[Scalar, Scalar]]:
+    def split(value: Scalar) -> dict[Scalar, Scalar]:
         match value:
-            case Term(op="log", args=(x,), varying=True):
-                return 0.0, {x: 1.0}
-            case Term(op="log1p", args=(x,), varying=True):
-                return 0.0, {1.0 + x: 1.0}
             case Term(op="add", args=(x, y), varying=True):
-                (a, left), (b, right) = split(x), split(y)
-                if left or right:
-                    return a + b, {k: left.get(k, 0.0) + right.get(k, 0.0) for k in left | right}
+                left, right = split(x), split(y)
+                return {part: left.get(part, 0.0) + right.get(part, 0.0) for part in left | right}
             case Term(op="mul", args=(x, y)) if varies(x) != varies(y):
-                weight, (rest, logs) = (y, split(x)) if varies(x) else (x, split(y))
-                if logs:
-                    return weight * rest, {k: weight * v for k, v in logs.items()}
-        return value, {}
+                factor, parts = (y, split(x)) if varies(x) else (x, split(y))
+                return {part: factor * weight for part, weight in parts.items()}
+            case Term(op="log1p", args=(x,), varying=True):
+                return {term("log", 1.0 + x): 1.0}
+        return {value: 1.0} if varies(value) else {1.0: value}
 
     return split(value)

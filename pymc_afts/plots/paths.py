@@ -14,10 +14,9 @@ if TYPE_CHECKING:
 
 def overview(fit: "Fit", ax: Any = None, units: str | None = None) -> Any:
     """Whichever of `betas`, `regimes` and `volatility` suits the model."""
-    spec = fit.source.spec
-    if "length_scale" in spec.shapes:
+    if (subject := fit.source.spec.subject) == "betas":
         return betas(fit, ax=ax)
-    return (regimes if hasattr(spec, "regimes") else volatility)(fit, ax=ax, units=units)
+    return (regimes if subject == "regimes" else volatility)(fit, ax=ax, units=units)
 
 
 def volatility(fit: "Fit", ax: Any = None, units: str | None = None, prob: float = 0.9) -> Any:

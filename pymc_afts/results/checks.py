@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_afts.inference.advi import RELIABLE_K
+from pymc_afts.inference.importance import RELIABLE_K
 from pymc_afts.results import statistics
 
 MAX_R_HAT, MIN_ESS, SIGNIFICANCE = 1.01, 400, 0.01

@@ -15,7 +15,8 @@ import xarray as xr
 from pymc_afts.components.mixture import Mixture
 from pymc_afts.inference.posterior import sample_prior
 from pymc_afts.inputs.plausibility import require_regressors_alike
-from pymc_afts.models.specification import Data, Draws, Source, fixed_values, origins
+from pymc_afts.models.origins import fixed_values, origins
+from pymc_afts.models.specification import Data, Draws, Source
 from pymc_afts.numerics.batches import size
 from pymc_afts.results import betas, checks, regimes, storage
 from pymc_afts.results import draws as posterior
@@ -141,6 +142,11 @@ class Fit:
             return tuple(checks.of_nuts(self.idata, self._diagnostics, posterior.scalars(group)))
         return tuple(checks.of_advi(group.attrs)) if self.approximate else ()
 
+    @property
+    def converged(self) -> bool:
+        """Whether the draws can be trusted to represent the posterior."""
+        return not checks.problems(self.convergence)
+
     def volatility(self, prob: float = 0.9) -> pd.DataFrame:
         """The standard deviation of each date given earlier ones: mean, lower and upper."""
         values = self.source.spec.volatility(self.source.data, self._path_draws())
@@ -196,12 +202,9 @@ class Fit:
 
     def by_date(self) -> pd.DataFrame:
         """Whichever of `betas`, `regime_probabilities` and `volatility` suits the model."""
-        if betas.columns(self.source) is not None:
-            return self.betas()
-        has_regimes = hasattr(self.source.spec, "regimes")
-        return (
-            self.regime_probabilities().add_prefix("regime_") if has_regimes else self.volatility()
-        )
+        if self.source.spec.subject == "regimes":
+            return self.regime_probabilities().add_prefix("regime_")
+        return self.betas() if self.source.spec.subject == "betas" else self.volatility()
 
     def prior(self, draws: int = 1000, random_seed: Any = None) -> xr.Dataset:
         """Draws of the parameters from their priors."""
@@ -302,16 +305,11 @@ class Fit:
 
     def _heading(self) -> str:
         models = "; ".join(
-            " ".join(
-                filter(
-                    None,
-                    [s.name and f"{s.name}:", f"{s.spec.title}, on {len(s.data['y']):,} dates"],
-                )
-            )
+            f"{s.name}: " * bool(s.name) + f"{s.spec.title}, on {len(s.data['y']):,} dates"
             for s in self.sources
         )
         how = {"nuts": "NUTS", "advi": "ADVI (approximate)", "fixed": "All parameters fixed"}
-        doubt = " May not have converged: see check()." * bool(checks.problems(self.convergence))
+        doubt = "" if self.converged else " May not have converged: see check()."
         return f"{models or 'A PyMC model'}. {how[self.method]}.{doubt}"
 
     def __repr__(self) -> str:

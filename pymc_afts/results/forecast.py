@@ -66,8 +66,7 @@ class Forecast:
             plausibility.require_regressors_alike(data, future)
         simulated = spec.forecast(data, draws, future, horizon, paths, np.random.default_rng(seed))
         shape = {name: np.resize(draws[name], paths) for name in spec.errors.shapes}
-        labels = getattr(spec, "regimes", 0), betas.columns(source)
-        return cls(y, index, simulated, spec.errors, shape, *labels)
+        return cls(y, index, simulated, spec.errors, shape, spec.regimes, betas.columns(source))
 
     @property
     def paths(self) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """A Numba type for one matrix row held in vector registers.
 
-The filter's matrices are too small for BLAS, and Numba leaves loops this short scalar. A row of
+The filters' matrices are too small for BLAS, and Numba leaves loops this short scalar. A row of
 fixed width has ``+``, ``-`` and ``*`` with rows and floats, and compiles to SIMD instructions.
 The width is the length of a tuple, ``states``, because a tuple's length is part of its type.
 """
@@ -40,14 +40,14 @@ class RowModel(models.PrimitiveModel):
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, row: Row) -> ir.Value:
-    """Point at ``array[*index, 0]``, for the arguments ``(array, index, ...)``."""
+    """Point at the start of ``array[index]``, for the arguments ``(array, index, ...)``."""
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, args[0])
     index = [
         context.cast(builder, value, kind, types.intp)
         for value, kind in zip(cgutils.unpack_tuple(builder, args[1]), index_type, strict=True)
     ]
-    index.append(context.get_constant(types.intp, 0))
+    index += [context.get_constant(types.intp, 0)] * (array_type.ndim - len(index))
     first = cgutils.get_item_pointer(context, builder, array_type, array, index)
     return builder.bitcast(first, row.stored.as_pointer())
 
@@ -74,7 +74,7 @@ def zeros(_: Any, states: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any, states: Any) -> Any:
-    """Return the row ``array[index]`` of a C-contiguous array."""
+    """Return the row that starts at ``array[index]``, in a C-contiguous array."""
     row = Row(len(states))
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
@@ -87,7 +87,7 @@ def load(_: Any, array: Any, index: Any, states: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, row: Any) -> Any:
-    """Set ``array[index] = row`` in a C-contiguous array."""
+    """Write a row from ``array[index]`` on, in a C-contiguous array."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         stored = _pick(builder, args[2], list(range(row.width)))
