@@ -2,6 +2,8 @@
 
 import os
 import resource
+import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,6 +34,11 @@ def simulated(dates, seed=0):
     return afts.simulate(afts.gjr_garch(sp500()), params, dates, seed)["y"]
 
 
+def factor(y):
+    """Returns that explain part of `y`."""
+    return y / 2 + np.random.default_rng(0).normal(size=len(y))
+
+
 def cpu_seconds():
     """Of this process and its finished children."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -43,6 +50,26 @@ def clock():
     spent, wall, cpu = SimpleNamespace(), time.perf_counter(), cpu_seconds()
     yield spent
     spent.wall, spent.cpu = time.perf_counter() - wall, cpu_seconds() - cpu
+
+
+def in_empty_cache(folder):
+    flags = {
+        "PYTENSOR_FLAGS": f"base_compiledir={folder}/cache",
+        "NUMBA_CACHE_DIR": f"{folder}/numba",
+    }
+    return os.environ | flags
+
+
+def seconds(arguments, folder, env=None):
+    with clock() as spent:
+        subprocess.run(
+            [sys.executable, *arguments], cwd=folder, env=env, check=True, capture_output=True
+        )
+    return spent.wall
+
+
+def peak():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 def show(rows):

@@ -1,48 +1,26 @@
-"""Waits and memory: start-up, ADVI, scaling, and every public call.
+"""Waits and memory: start-up, ADVI beside NUTS, and many series.
 
-Usage: python benchmarks/timings.py startup | advi | interfaces | many | calls [factory ...]
+Usage: python benchmarks/timings.py startup | advi | many
 """
 
 import gc
-import json
 import os
-import resource
-import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
-import nbclient
-import nbformat
 import numpy as np
 import pandas as pd
-from common import clock, ibm, show, simulated
+from common import clock, ibm, in_empty_cache, peak, seconds, show, simulated
 
 import pymc_afts as afts
-from pymc_afts.cli.options import MODELS
 
 QUIET = {"random_seed": 1, "progressbar": False}
-SIZES = (250, 2500, 25_000)
-READ = "import pymc_afts as afts; y = afts.read_series('y.csv'); "
-FIT = READ + "print(afts.fit(afts.gjr_garch(y), random_seed=1).summary())"
-SAMPLE = READ + "import pymc as pm; pm.sample(model=afts.gjr_garch(y), chains=4, random_seed=1)"
-
-
-def in_empty_cache(folder):
-    flags = {
-        "PYTENSOR_FLAGS": f"base_compiledir={folder}/cache",
-        "NUMBA_CACHE_DIR": f"{folder}/numba",
-    }
-    return os.environ | flags
-
-
-def seconds(arguments, folder, env=None):
-    with clock() as spent:
-        subprocess.run(
-            [sys.executable, *arguments], cwd=folder, env=env, check=True, capture_output=True
-        )
-    return spent.wall
+FIT = """
+import pymc_afts as afts
+print(afts.fit(afts.gjr_garch(afts.read_series("y.csv")), random_seed=1).summary())
+"""
 
 
 def startup():
@@ -95,94 +73,6 @@ def advi():
     show([row | {"Peak GB": peak()}])
 
 
-def peak():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-
-
-def one_model(name, *sizes):
-    """Print a JSON row for each size. The first row includes whatever must be compiled."""
-    for dates in map(int, (sizes[0], *sizes)):
-        print(
-            json.dumps(
-                {"Model": name, "Dates": dates} | every_call(name, dates) | {"Peak GB": peak()}
-            )
-        )
-
-
-def every_call(name, dates):
-    y = simulated(dates + 250)
-    x = {"x": y / 2 + np.random.default_rng(0).normal(size=len(y))} if name == "gp_beta" else {}
-    earlier, later = (
-        {k: v[part] for k, v in x.items()} for part in (slice(dates), slice(dates, None))
-    )
-    model, times = getattr(afts, name)(y[:dates], **earlier), {}
-
-    def timed(label, call):
-        with clock() as spent:
-            result = call()
-        times[label] = round(spent.wall, 2)
-        return result
-
-    fit = timed("NUTS", lambda: afts.fit(model, **QUIET))
-    timed("ADVI", lambda: afts.fit(model, "advi", **QUIET))
-    timed("check", fit.check)
-    timed("by_date", fit.by_date)
-    timed("forecast", lambda: fit.forecast(10, **{k: v[:10] for k, v in later.items()}))
-    timed("predict", lambda: fit.predict(y[dates:], **later))
-    with tempfile.TemporaryDirectory() as folder:
-        timed("save, load", lambda: (fit.save(f"{folder}/a.nc"), afts.load(f"{folder}/a.nc")))
-    return times
-
-
-def calls(*names):
-    """A name may end in its own sizes, as in setar:250:2500."""
-    rows = []
-    for name, *sizes in (entry.split(":") for entry in names or MODELS):
-        with tempfile.TemporaryDirectory() as folder:
-            command = [
-                sys.executable,
-                "-W",
-                "ignore",
-                __file__,
-                "one_model",
-                name,
-                *map(str, sizes or SIZES),
-            ]
-            lines = subprocess.check_output(command, env=in_empty_cache(folder), text=True)
-        cold, *warm = map(json.loads, lines.splitlines())
-        rows += [cold | {"Dates": f"{cold['Dates']}, empty cache"}, *warm]
-        print(lines, file=sys.stderr, flush=True)
-    show(rows)
-
-
-def interfaces():
-    """GJR-GARCH from process start to a result, through each interface."""
-
-    def notebook(folder, env):
-        cells = [nbformat.v4.new_code_cell(FIT)]
-        with clock() as spent:
-            client = nbclient.NotebookClient(nbformat.v4.new_notebook(cells=cells))
-            client.execute(cwd=folder, env=env)
-        return spent.wall
-
-    ways = {
-        "afts.fit": lambda *where: seconds(["-c", FIT], *where),
-        "pm.sample": lambda *where: seconds(["-c", SAMPLE], *where),
-        "pymc-afts fit": lambda *where: seconds(
-            ["-m", "pymc_afts", "fit", "y.csv", "--seed", "1"], *where
-        ),
-        "Notebook": notebook,
-    }
-    rows = []
-    for name, run in ways.items():
-        with tempfile.TemporaryDirectory() as folder:
-            rows.append({"Interface": name})
-            for label, dates in [("250, empty cache", 250), *((f"{n:,}", n) for n in SIZES)]:
-                simulated(dates).to_csv(f"{folder}/y.csv", index=False)
-                rows[-1][label] = run(folder, in_empty_cache(folder))
-    show(rows)
-
-
 def many():
     """200 series of 1,000 days, on one core and on a Dask cluster of two."""
     from distributed import Client, LocalCluster
@@ -213,4 +103,4 @@ def many():
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1]](*sys.argv[2:])
+    {"startup": startup, "advi": advi, "many": many}[sys.argv[1]]()

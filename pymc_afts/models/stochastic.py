@@ -1,6 +1,6 @@
 """Stochastic volatility, with the log variance summed out on a grid."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -90,18 +90,18 @@ class StochasticVolatility(Univariate):
 
     def log_likelihood(self, data: Data, draws: Draws, later: Data | None = None) -> np.ndarray:
         dates = self._dates(data, later)
-        results = self._each(data, draws, later, "logp")
+        results = self._each(data, draws, later)
         return np.array([out["logp"][dates] for out in results])
 
     def volatility(self, data: Data, draws: Draws) -> np.ndarray:
         """Each draw's volatility is itself drawn, from its law given all the dates."""
         rng = np.random.default_rng(0)
-        results = self._each(data, draws, None, "smoothed", "grid")
+        results = self._each(data, draws, smooth=True)
         return np.array([np.exp(_draw(out["grid"], out["smoothed"], rng) / 2) for out in results])
 
     def one_step(self, data: Data, draws: Draws, later: Data | None = None) -> list[Mixture]:
         dates, parts = self._dates(data, later), []
-        for out in self._each(data, draws, later, "loc", "predicted", "grid"):
+        for out in self._each(data, draws, later):
             weight = out["predicted"][:-1][dates]
             weight = weight / weight.sum(axis=1, keepdims=True) / size(draws)
             parts.append(
@@ -115,12 +115,12 @@ class StochasticVolatility(Univariate):
     def next_states(self, data: Data, draws: Draws, which: np.ndarray, rng: Any) -> Arrays:
         lags = list(self.mean.start(pt.zeros(self.conditioned)))
         ends = [
-            {k: v[-1].copy() if k == "predicted" else v for k, v in out.items()}
-            for out in self._each(data, draws, None, "predicted", "grid", *lags)
+            {"law": out["predicted"][-1].copy()} | {name: out[name] for name in ("grid", *lags)}
+            for out in self._each(data, draws)
         ]
         log_variance = np.empty(len(which))
         for draw, end in enumerate(ends):
-            laws = np.broadcast_to(end["predicted"], ((which == draw).sum(), len(end["grid"])))
+            laws = np.broadcast_to(end["law"], ((which == draw).sum(), len(end["grid"])))
             log_variance[which == draw] = _draw(end["grid"], laws, rng)
         state = {name: np.array([end[name] for end in ends])[which] for name in lags}
         return state | {"log_variance": log_variance, "spread": np.zeros(len(which))}
@@ -150,15 +150,17 @@ class StochasticVolatility(Univariate):
     def _dates(self, data: Data, later: Data | None) -> slice:
         return slice(len(self.scored(data)) if later else 0, None)
 
-    def _each(self, data: Data, draws: Draws, later: Data | None, *names: str) -> Iterator[Arrays]:
-        """Each draw's named results, over the scored dates and any later ones."""
+    def _each(
+        self, data: Data, draws: Draws, later: Data | None = None, smooth: bool = False
+    ) -> Iterator[Arrays]:
+        """Each draw's results, over the scored dates and any later ones."""
         rows = self.rows(data, self.conditioned)
         more = self.rows(later) if later else {name: a[:, :0] for name, a in rows.items()}
         arrays = [np.concatenate([rows[name][0], more[name][0]]) for name in self._row_names]
-        function, presample = _compiled(self.with_priors({}), names), self.known(data)["presample"]
+        function, presample = _compiled(self.with_priors({}), smooth), self.known(data)["presample"]
         for draw in range(size(draws)):
             values = [np.array(draws[name][draw]) for name in self.shapes]
-            yield dict(zip(names, function(presample, *arrays, *values), strict=True))
+            yield function(presample, *arrays, *values)
 
     @property
     def _row_names(self) -> list[str]:
@@ -167,14 +169,16 @@ class StochasticVolatility(Univariate):
 
 @lru_cache(64)
 @one_thread
-def _compiled(spec: StochasticVolatility, names: tuple[str, ...]) -> Any:
+def _compiled(spec: StochasticVolatility, smooth: bool) -> Callable[..., Arrays]:
+    """The filter at one draw. Smoothing doubles its cost, so that has a function of its own."""
     presample = pt.vector(shape=(spec.conditioned,))
     shapes = {"y": (None,), "x": (None, spec.mean.regressors)}
     rows = {name: pt.tensor(shape=shapes[name]) for name in spec._row_names}
     p = {name: pt.tensor(shape=tuple(dims.values())) for name, dims in spec.shapes.items()}
     last, results = spec._filter({"presample": presample}, rows, p)
-    inputs = [presample, *rows.values(), *p.values()]
-    return one_thread(compile_fused(inputs, [(last | results)[name] for name in names]))
+    wanted = {k: v for k, v in (last | results).items() if smooth or k != "smoothed"}
+    function = compile_fused([presample, *rows.values(), *p.values()], list(wanted.values()))
+    return one_thread(lambda *values: dict(zip(wanted, function(*values), strict=True)))
 
 
 def _draw(points: np.ndarray, laws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
