@@ -48,7 +48,7 @@ def runs(
     target = modes[0].target
     # Chains also start at any rival mode, so that R-hat can tell if they never meet.
     starts = [offset(m.target, target) for m in modes if m.log_mass > modes[0].log_mass - 3]
-    if settings.has_jumps and not settings.by_date:
+    if settings.has_jumps and not settings.low_rank:
         # The curvature at the mode misses the jumps, so a short run must find the shape.
         pilot = replace(settings, target_accept=0.5, tune=100, draws=600 // chains + 1)
         z, _ = _sample(target, starts, pilot, chains, cores, rng, bar)
@@ -96,8 +96,9 @@ def _sample(
         return starts[own.integers(len(starts))] + own.normal(size=target.size)
 
     bar.reset(chains * (settings.tune + settings.draws))
-    accept = settings.target_accept
+    accept, depth = settings.target_accept, 10
     if settings.has_jumps:
+        depth = 7 if settings.low_rank else 5  # Bounds the cost if the step collapses after all.
         reachable = _reachable_acceptance(target, rng)
         accept = min(accept, reachable - min(0.6 * (1 - accept) + 0.02, reachable / 2))
     running = nutpie.sample(
@@ -109,7 +110,7 @@ def _sample(
         seed=int(rng.integers(2**63)),
         target_accept=accept,
         adaptation="low_rank" if settings.low_rank else "diag",
-        maxdepth=5 if settings.has_jumps else 10,
+        maxdepth=depth,
         progress_bar=False,
         progress_callback=lambda states: bar.update(sum(s.finished_draws for s in states) - bar.n),
         blocking=False,

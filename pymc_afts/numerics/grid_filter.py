@@ -49,6 +49,7 @@ def _moves(
         # Along the band a Gaussian's ratios are geometric, so two exponentials do for all.
         work[0, j], work[1, j] = exp(-_RATE / 2 * gap * gap), exp(-_RATE * (gap + 0.5))
     for j in points:
+        # Four weights at a time, from the row 1, ratio, ratio^2, ratio^3.
         ratio, powers = work[1, j], load(_UNIT, (3,), _FOUR)
         for k in (2, 1, 0):
             powers = load(_UNIT, (k,), _FOUR) + ratio * powers
