@@ -105,11 +105,11 @@ class Process(Part):
 def bayes(prior: TensorVariable, logp: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
     """The posterior over hidden states, and the log of the marginal density.
 
-    Densities are taken relative to the best possible state's, so their sum cannot underflow.
+    Densities are taken relative to the largest, and every state is kept just possible, so the
+    sum cannot underflow. No exponential waits for the prior, so successive dates overlap.
     """
-    possible = pt.switch(prior > 1e-150, logp, -1e300)
-    best = disconnected_grad(possible.max())
-    joint = prior * pt.exp(possible - best)
+    best = disconnected_grad(logp.max())
+    joint = (prior + 1e-290) * pt.exp(logp - best)
     return joint / joint.sum(), best + pt.log(joint.sum())
 
 

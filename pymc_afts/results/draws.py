@@ -41,9 +41,9 @@ def parameter_draws(idata: xr.DataTree, source: Source) -> Draws:
     return draws
 
 
-def affordable(draws: Draws, entries: int, most: int = PATH_DRAWS) -> Draws:
+def affordable(draws: Draws, entries: int, most: int = PATH_DRAWS, least: int = 20) -> Draws:
     """The draws to use for a result with this many entries per draw, to bound its memory."""
-    return thin(draws, min(most, max(_MAX_ENTRIES // entries, 20)))
+    return thin(draws, min(most, max(_MAX_ENTRIES // entries, least)))
 
 
 def band(values: np.ndarray, index: pd.Index, prob: float) -> pd.DataFrame:

@@ -271,9 +271,8 @@ class Fit:
 
     @cached_property
     def _fitted(self) -> Laws:
-        draws = posterior.affordable(
-            self.draws, 40 * self.y.size * self.source.spec.hidden_states, 40
-        )
+        entries = 40 * self.y.size * self.source.spec.hidden_states
+        draws = posterior.affordable(self.draws, entries, most=40, least=4)
         blocks = [self.source.spec.one_step(self.source.data, draws)]
         return Laws(blocks, self.dates, assets_of(self.y))
 
