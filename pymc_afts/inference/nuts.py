@@ -56,7 +56,7 @@ def runs(
     for run in range(1, _MOST_RUNS + 1):
         z, stats = _sample(target, starts, settings, chains, cores, rng, bar)
         yield target.points(z), stats, {"tuning_steps": settings.tune, "runs": run}
-        if settings.by_date or "tune" in given or np.nanmax(array_stats.rhat(z, 0, 1)) > _APART:
+        if settings.by_date or "tune" in given or (array_stats.rhat(z, 0, 1) > _APART).any():
             return
         careful = _more_careful(settings, z, bool(stats["diverging"].any()), given)
         if careful == settings:
