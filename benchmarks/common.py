@@ -60,10 +60,11 @@ def in_empty_cache(folder):
     return os.environ | flags
 
 
-def seconds(arguments, folder, env=None):
+def seconds(arguments, folder, env=None, timeout=None):
+    command = [sys.executable, *arguments]
     with clock() as spent:
-        subprocess.run(
-            [sys.executable, *arguments], cwd=folder, env=env, check=True, capture_output=True
+        subprocess.check_output(
+            command, cwd=folder, env=env, timeout=timeout, stderr=subprocess.STDOUT
         )
     return spent.wall
 

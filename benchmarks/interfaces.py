@@ -1,8 +1,11 @@
 """Seconds from process start to a result: a script, a notebook, the command line and pm.sample.
 
-Usage: python benchmarks/interfaces.py [factory[:dates] ...]
+On 250 dates and with a warm cache, unless a column says otherwise.
+
+Usage: python benchmarks/interfaces.py [factory ...]
 """
 
+import subprocess
 import sys
 import tempfile
 
@@ -12,6 +15,7 @@ from common import clock, factor, in_empty_cache, seconds, show, simulated
 
 from pymc_afts.cli.options import MODELS
 
+LIMIT = 120
 BUILD = """
 import pymc_afts as afts
 table = afts.read_table("data.csv")
@@ -28,31 +32,44 @@ def in_notebook(code, folder, env):
     return spent.wall
 
 
-def waits(name, dates="250"):
-    y, is_beta = simulated(int(dates)), name == "gp_beta"
+def within_limit(arguments, folder, env):
+    try:
+        return seconds(arguments, folder, env, timeout=LIMIT)
+    except subprocess.TimeoutExpired:
+        return f"over {LIMIT}"
+
+
+def write_data(dates, folder):
+    y = simulated(dates)
+    y.to_frame().assign(x=factor(y)).to_csv(f"{folder}/data.csv", index=False)
+
+
+def waits(name, folder):
+    is_beta = name == "gp_beta"
     # Unless it is collapsed, pm.sample would get the form with a parameter for each date.
     build = BUILD.format(name=name, options='table["x"], collapse=True' * is_beta)
-    script, sample = build + FIT, build + SAMPLE.format(0.5 if name == "tar_garch" else 0.8)
+    script = ["-c", build + FIT]
+    sample = ["-c", build + SAMPLE.format(0.5 if name == "tar_garch" else 0.8)]
     command = f"-m pymc_afts fit data.csv -c y -m {name} --seed 1" + " --factor x" * is_beta
-    with tempfile.TemporaryDirectory() as folder:
-        y.to_frame().assign(x=factor(y)).to_csv(f"{folder}/data.csv", index=False)
-        ours, theirs = in_empty_cache(f"{folder}/ours"), in_empty_cache(f"{folder}/theirs")
-        return {
-            "Factory": name,
-            "Dates": len(y),
-            "Script, empty cache": seconds(["-c", script], folder, ours),
-            "Script": seconds(["-c", script], folder, ours),
-            "Notebook": in_notebook(script, folder, ours),
-            "Command line": seconds(command.split(), folder, ours),
-            "pm.sample, empty cache": seconds(["-c", sample], folder, theirs),
-            "pm.sample": seconds(["-c", sample], folder, theirs),
-        }
+    ours, theirs = in_empty_cache(f"{folder}/ours"), in_empty_cache(f"{folder}/theirs")
+    write_data(250, folder)
+    yield "Script, empty cache", seconds(script, folder, ours)
+    yield "Script", seconds(script, folder, ours)
+    yield "Notebook", in_notebook(build + FIT, folder, ours)
+    yield "Command line", seconds(command.split(), folder, ours)
+    yield "pm.sample, empty cache", seconds(sample, folder, theirs)
+    yield "pm.sample", seconds(sample, folder, theirs)
+    for dates in (2500, 25_000):
+        write_data(dates, folder)
+        yield f"Command line, {dates:,}", within_limit(command.split(), folder, ours)
+        yield f"pm.sample, {dates:,}", within_limit(sample, folder, theirs)
 
 
-def main(entries):
+def main(wanted):
     rows = []
-    for entry in entries or [*MODELS, "gjr_garch:2500", "gjr_garch:25000"]:
-        rows.append(waits(*entry.split(":")))
+    for name in wanted or MODELS:
+        with tempfile.TemporaryDirectory() as folder:
+            rows.append({"Factory": name} | dict(waits(name, folder)))
         print(*rows[-1].values(), file=sys.stderr)
     show(rows)
 
