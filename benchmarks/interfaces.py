@@ -49,7 +49,7 @@ def waits(name, folder):
     # Unless it is collapsed, pm.sample would get the form with a parameter for each date.
     build = BUILD.format(name=name, options='table["x"], collapse=True' * is_beta)
     script = ["-c", build + FIT]
-    sample = ["-c", build + SAMPLE.format(0.5 if name == "tar_garch" else 0.8)]
+    sample = ["-c", build + SAMPLE.format(0.3 if name == "tar_garch" else 0.8)]
     command = f"-m pymc_afts fit data.csv -c y -m {name} --seed 1" + " --factor x" * is_beta
     ours, theirs = in_empty_cache(f"{folder}/ours"), in_empty_cache(f"{folder}/theirs")
     write_data(250, folder)

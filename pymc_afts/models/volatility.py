@@ -177,9 +177,9 @@ def tar_garch(
         h[t] = omega + sum (alpha[k] + gamma[k] N[t-k]) e[t-k]^2
                      + sum (beta[k] + delta[k] N[t-k]) h[t-k]
 
-    N is 1 where e < threshold. The likelihood jumps where a residual crosses it, so
-    ``pm.sample`` needs ``target_accept=0.5`` or less; `fit` sees to that. `options` are the
-    keywords of `volatility_model`.
+    N is 1 where e < threshold. The likelihood jumps where a residual crosses it. `fit` allows for
+    that. ``pm.sample`` needs a `target_accept` near 0.3, and may still not converge. `options` are
+    the keywords of `volatility_model`.
 
     Examples
     --------
