@@ -38,6 +38,22 @@ for table in fit.summary(), fit.predict(later).log_score, fit.forecast(3, random
     assert printed == "".join(table.to_csv() for table in tables)
 
 
+def test_a_new_process_can_open_every_kind_of_model():
+    code = """
+import importlib, pkgutil, sys, pymc_afts as afts
+from pymc_afts.parts import Part
+for file in sys.argv[1:]:
+    afts.load(file)
+known = set(Part.kinds)
+for module in pkgutil.walk_packages(afts.__path__, "pymc_afts."):
+    if not module.name.endswith("__main__"):
+        importlib.import_module(module.name)
+print(sorted(Part.kinds.keys() - known))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", code, *SAVED.glob("*.nc")], text=True)
+    assert printed.strip() == "[]"
+
+
 def test_arviz_opens_the_file(gjr, file):
     xr.testing.assert_equal(
         az.from_netcdf(file)["posterior"]["omega"], gjr.idata["posterior"]["omega"]

@@ -10,6 +10,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+# A file names its parts by class, so each must be defined even if no factory has been used.
+import pymc_afts.gp.specification
+import pymc_afts.models.regimes
+import pymc_afts.models.stochastic  # noqa: F401
 from pymc_afts.files import replacing
 from pymc_afts.inputs.dates import plain_dates
 from pymc_afts.models.specification import Source
