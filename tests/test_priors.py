@@ -2,6 +2,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from helpers import fit, moments
+from scipy import stats
 
 import pymc_afts as afts
 from pymc_afts import Prior
@@ -135,3 +136,11 @@ def test_bad_priors_are_refused(sp500, priors, message):
 def test_a_bad_prior_is_refused_when_made(name, arguments, message):
     with pytest.raises(ValueError, match=message):
         Prior(name, **arguments)
+
+
+def test_egarchs_asymmetry_has_the_documented_logistic_prior(sp500):
+    model, quantiles = afts.egarch(sp500), np.linspace(-5, 3, 9)
+    ratio = pm.compile([model["gamma_raw"]], model["gamma"] / model["alpha"], mode="FAST_COMPILE")
+    found = np.arctanh([ratio([quantile])[0] for quantile in quantiles])
+    expected = stats.logistic(-0.35, 0.4).ppf(stats.norm.cdf(quantiles))
+    np.testing.assert_allclose(found, expected, rtol=1e-8)

@@ -131,6 +131,14 @@ def logistic(name: str, centre: Any, spread: Any, shape: tuple[int, ...] = ()) -
     return pm.Logistic(name + RAW, centre, spread, shape=shape)
 
 
+def logistic_from_normal(
+    name: str, centre: Any, spread: Any, shape: tuple[int, ...] = ()
+) -> TensorVariable:
+    """The same law, sampled as its normal quantile. This suits a posterior far out in a tail."""
+    quantile = pm.Normal(name + RAW, shape=shape) / np.sqrt(2)
+    return centre + spread * (pt.log(pt.erfc(-quantile)) - pt.log(pt.erfc(quantile)))
+
+
 def share(name: str, centre: Any, spread: Any, shape: tuple[int, ...] = ()) -> TensorVariable:
     """A latent fraction, whose log odds are logistic."""
     return pt.sigmoid(logistic(name, centre, spread, shape))

@@ -20,6 +20,7 @@ from pymc_afts.components.parameters import (
     Tensors,
     as_array,
     logistic,
+    logistic_from_normal,
     share,
     split,
 )
@@ -291,6 +292,11 @@ class Egarch(Variance):
             size = pt.exp(logistic("alpha", np.log(0.15), 0.3))
             return size * split("alpha_lags", persistence.lag_weights(self.p), (self.p,))
 
+        def gamma() -> TensorVariable:
+            # With |gamma| > alpha a large shock can lower the variance, and the filter collapse.
+            # Equity indices press against that bound.
+            return p["alpha"] * pt.tanh(logistic_from_normal("gamma", -0.35, 0.4, (self.p,)))
+
         def omega() -> TensorVariable:
             level = 2 * pt.log(p.scale) * (1 - p["persistence"]) - usual_log_multiplier(p)
             return level + (0.003 + 0.4 * (1 - p["persistence"])) * logistic("omega", 0, 1)
@@ -299,8 +305,7 @@ class Egarch(Variance):
         if "persistence" not in p:
             p.record("persistence", p["beta"].sum())
         p.add("alpha", alpha)
-        # With |gamma| > alpha a large shock can lower the variance, and the filter can collapse.
-        p.add("gamma", lambda: p["alpha"] * pt.tanh(logistic("gamma", -0.35, 0.4, (self.p,))))
+        p.add("gamma", gamma)
         p.add("omega", omega)
 
 

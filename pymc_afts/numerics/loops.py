@@ -80,7 +80,8 @@ def adjoint(step: Step, wanted: tuple[int, ...]) -> Source:
     summed = {i: [output, *gradients][i] for i in wanted if i == 0 or i > step.states + step.rows}
     stored = {i: code.allocate("n", *per_date[i].shape) for i in wanted if i in per_date}
 
-    taped = _tape(loop, _flat(following), _flat([*past, *summed.values(), *by_row]))
+    carried = [_shortened(value, _flat(future)) for value in _flat(past)]
+    taped = _tape(loop, _flat(following), carried + _flat([*summed.values(), *by_row]))
     sums = _Sums(code, _flat(summed.values()))
     code.carry(_flat(future), [0.0] * len(_flat(future)))
     with code.block("for t in range(n - 1, -1, -1)"):
@@ -89,7 +90,7 @@ def adjoint(step: Step, wanted: tuple[int, ...]) -> Source:
         for i, array in stored.items():
             code.store(per_date[i], array, "t")
         sums.add()
-        code.carry(_flat(future), _flat(past))
+        code.carry(_flat(future), carried)
     totals = {i: np.asarray(np.frompyfunc(sums.total, 1, 1)(v)) for i, v in summed.items()}
     totals |= dict(enumerate(future, start=1))
     return code.finish([stored.get(i) or code.array(totals[i]) for i in wanted])
@@ -108,6 +109,19 @@ def _differentiate(
     return results[: step.states], results[step.states], results[step.states + 1 :]
 
 
+def _shortened(gradient: Scalar, future: list[Term]) -> Scalar:
+    """A gradient as a + b * the next date's, so that each date waits on the next for one step.
+
+    If it follows from several of the next date's, their weights would cost more than the wait.
+    """
+    waiting: set[Scalar] = set(future)
+    for value in walk([gradient]):
+        if not waiting.isdisjoint(value.args):
+            waiting.add(value)
+    weights = as_combination(gradient, waiting.__contains__)
+    return gradient if len(weights.keys() - {1.0}) > 1 else sum(w * x for x, w in weights.items())
+
+
 def _tape(loop: _Loop, following: list[Scalar], backward: list[Scalar]) -> np.ndarray:
     """Run forward, keeping the states and costly terms that the way back will need."""
     states = _flat(loop.states)
@@ -123,7 +137,10 @@ def _tape(loop: _Loop, following: list[Scalar], backward: list[Scalar]) -> np.nd
 
 
 class _Sums:
-    """Running sums over dates. Logarithms are kept as a product, and taken once in many dates."""
+    """Running sums over dates, whose constant weights are applied once, at the end.
+
+    Logarithms are kept as a product, and taken once in many dates.
+    """
 
     def __init__(self, code: Writer, values: list[Scalar]) -> None:
         self.code = code

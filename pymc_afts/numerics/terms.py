@@ -107,22 +107,21 @@ def walk(roots: Iterable[Scalar], known: Container[Term] = ()) -> Iterator[Term]
                 stack.extend((arg, False) for arg in reversed(value.args))
 
 
-def as_combination(value: Scalar) -> dict[Scalar, Scalar]:
-    """Write `value` as the sum of weight * part, with weights that never vary: {part: weight}.
-
-    A sum over dates then needs only the parts' sums, and applies the weights once.
-    """
+def as_combination(
+    value: Scalar, varies: Callable[[Scalar], bool] = varies
+) -> dict[Scalar, Scalar]:
+    """Write `value` as the sum of weight * part, with weights that do not vary: {part: weight}."""
 
     @cache
     def split(value: Scalar) -> dict[Scalar, Scalar]:
         match value:
-            case Term(op="add", args=(x, y), varying=True):
+            case Term(op="add", args=(x, y)) if varies(value):
                 left, right = split(x), split(y)
                 return {part: left.get(part, 0.0) + right.get(part, 0.0) for part in left | right}
             case Term(op="mul", args=(x, y)) if varies(x) != varies(y):
                 factor, parts = (y, split(x)) if varies(x) else (x, split(y))
                 return {part: factor * weight for part, weight in parts.items()}
-            case Term(op="log1p", args=(x,), varying=True):
+            case Term(op="log1p", args=(x,)) if varies(x):
                 return {term("log", 1.0 + x): 1.0}
         return {value: 1.0} if varies(value) else {1.0: value}
 
