@@ -128,7 +128,8 @@ class Job:
     def _describe(y: Any, how: str) -> None:
         first, last = y.index[[0, -1]].astype(str)
         name = y.name if y.ndim == 1 else list(y.columns)
-        logger.info("Column %r, %s to %s (%d values): %s", name, first, last, len(y), how)
+        label = "The series" if name is None else f"Column {name!r}"
+        logger.info("%s, %s to %s (%d values): %s", label, first, last, len(y), how)
 
 
 def _rebuild(spec: Any, y: Any, **regressors: Any) -> Any:
