@@ -154,3 +154,15 @@ def test_filtering_a_simulated_path_returns_its_shocks(sp500):
 def test_bad_parameters_are_refused(sp500, change, message):
     with pytest.raises(ValueError, match=message):
         afts.log_likelihood(afts.gjr_garch(sp500), GJR | change)
+
+
+@pytest.mark.parametrize("nu", [1e9, 1e13, 1e16, 1e30])
+@pytest.mark.parametrize("dist", ["t", "skewt"])
+def test_a_t_with_huge_nu_is_normal(sp500, dist, nu):
+    """Rounding must not make a peak out there, on which a chain could stick."""
+    y, params = sp500[:250], {name: value for name, value in GJR.items() if name != "nu"}
+    normal = afts.log_likelihood(afts.gjr_garch(y, dist="normal"), params)
+    params |= {"nu": nu} | ({"skew": 0} if dist == "skewt" else {})
+    np.testing.assert_allclose(
+        afts.log_likelihood(afts.gjr_garch(y, dist=dist), params), normal, atol=1e-4
+    )

@@ -80,7 +80,7 @@ class StudentT(Errors):
         p.add("nu", lambda: 2 + pt.exp(logistic("nu", np.log(5), 0.35)), lower=2.0)
 
     def logpdf(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
-        nu = p["nu"]
+        nu = _capped(p["nu"])
         tail = pt.log1p(shock**2 / (variance * (nu - 2)))
         return pt.log(_peak(nu, pt)) - 0.5 * pt.log(variance) - (nu + 1) / 2 * tail
 
@@ -138,8 +138,14 @@ class SkewedT(StudentT):
 ERRORS: dict[str, Errors] = {"t": StudentT(), "normal": Normal(), "skewt": SkewedT()}
 
 
+def _capped(nu: Any, most: float = 1e7) -> Any:
+    """Past this the t is normal, and rounding would make false peaks in which chains stick."""
+    return (nu <= most) * nu + (nu > most) * np.float64(most)
+
+
 def _peak(nu: Any, library: ModuleType) -> Any:
     """The density of the unit-variance t at zero, on tensors or arrays."""
+    nu = _capped(nu)
     ratio = np.e ** (library.gammaln((nu + 1) / 2) - library.gammaln(nu / 2))
     return ratio / (np.pi * (nu - 2)) ** 0.5
 

@@ -39,7 +39,7 @@ def log_densities(regression: Regression, x: Array, y: Array, nu: float | None =
         terms = [solver.normal_log_density(run.error, run.variance) for run in _filtered(split)]
         return np.sum(terms, axis=(0, 2)) + split.log_jacobian
     law, assets = predicted(regression, x, y), y.shape[1]
-    constant = special.gammaln((nu + assets) / 2) - special.gammaln(nu / 2)
+    constant = special.gammaln(assets / 2) - special.betaln(assets / 2, nu / 2)
     volume = np.linalg.slogdet(np.pi * (nu - 2) * law.covariance)[1]
     return constant - volume / 2 - (nu + assets) / 2 * np.log1p(_distance(law, y) / (nu - 2))
 
