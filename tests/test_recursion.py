@@ -15,6 +15,7 @@ from pymc_afts.inference.compiled import Compiled
 from pymc_afts.inference.target import Target
 from pymc_afts.numerics.fusion import compile_fused
 from pymc_afts.numerics.recursion import Total, recur
+from pymc_afts.numerics.terms import as_combination, symbols
 
 
 def linear(state, row, p):
@@ -67,6 +68,11 @@ def test_a_product_in_place_of_logarithms_survives_any_scale():
         values = scale * np.random.default_rng(0).lognormal(size=5000)
         assert total(values)[0] == pytest.approx(np.log(values).sum(), rel=1e-11)
     assert np.isnan(total(np.array([2.0, -1.0, -1.0]))[0])
+
+
+def test_a_sum_longer_than_pythons_stack_is_split_into_its_parts():
+    parts, (weight,) = symbols((1200,), varying=True), symbols((1,))
+    assert as_combination(weight * parts.sum()) == dict.fromkeys(parts, weight)
 
 
 def test_the_fused_density_equals_pymcs_own(sp500):

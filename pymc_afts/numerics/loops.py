@@ -114,19 +114,21 @@ def _shortened(gradient: Scalar, future: list[Term]) -> Scalar:
 
     If it follows from several of the next date's, their weights would cost more than the wait.
     """
-    waiting: set[Scalar] = set(future)
-    for value in walk([gradient]):
+    terms = list(walk([gradient]))
+    waiting: set[Scalar] = {value for value in terms if value in future}
+    if len(waiting) != 1:
+        return gradient
+    for value in terms:
         if not waiting.isdisjoint(value.args):
             waiting.add(value)
-    weights = as_combination(gradient, waiting.__contains__)
-    return gradient if len(weights.keys() - {1.0}) > 1 else sum(w * x for x, w in weights.items())
+    return sum(w * x for x, w in as_combination(gradient, waiting.__contains__).items())
 
 
 def _tape(loop: _Loop, following: list[Scalar], backward: list[Scalar]) -> np.ndarray:
     """Run forward, keeping the states and costly terms that the way back will need."""
     states = _flat(loop.states)
     kept = {t for t in walk(following) if t.varying and t.op not in _CHEAP}.union(states)
-    taped = np.array([t for t in walk(backward, kept) if t in kept], dtype=object)
+    taped = np.array([t for t in walk(backward, kept.__contains__) if t in kept], dtype=object)
     if len(taped):
         loop.code.line(f"tape = np.empty((n, {len(taped)}))")
         with loop.code.block("for t in range(n)"):

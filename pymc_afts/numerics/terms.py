@@ -1,8 +1,7 @@
 """Scalar expressions: each is built once, and simplified as it is built."""
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -92,8 +91,10 @@ def _is_positive(value: Scalar) -> bool:
     return value > 0
 
 
-def walk(roots: Iterable[Scalar], known: Container[Term] = ()) -> Iterator[Term]:
-    """The terms under `roots`, arguments first, not looking inside `known` ones."""
+def walk(
+    roots: Iterable[Scalar], is_leaf: Callable[[Term], bool] = lambda _: False
+) -> Iterator[Term]:
+    """The terms under `roots`, arguments first. A long sum is too deep to recurse on."""
     seen: set[Term] = set()
     stack = [(root, False) for root in reversed(list(roots))]
     while stack:
@@ -103,7 +104,7 @@ def walk(roots: Iterable[Scalar], known: Container[Term] = ()) -> Iterator[Term]
         elif isinstance(value, Term) and value not in seen:
             seen.add(value)
             stack.append((value, True))
-            if value not in known:
+            if not is_leaf(value):
                 stack.extend((arg, False) for arg in reversed(value.args))
 
 
@@ -111,18 +112,23 @@ def as_combination(
     value: Scalar, varies: Callable[[Scalar], bool] = varies
 ) -> dict[Scalar, Scalar]:
     """Write `value` as the sum of weight * part, with weights that do not vary: {part: weight}."""
+    found: dict[Scalar, dict[Scalar, Scalar]] = {}
 
-    @cache
-    def split(value: Scalar) -> dict[Scalar, Scalar]:
-        match value:
-            case Term(op="add", args=(x, y)) if varies(value):
-                left, right = split(x), split(y)
-                return {part: left.get(part, 0.0) + right.get(part, 0.0) for part in left | right}
-            case Term(op="mul", args=(x, y)) if varies(x) != varies(y):
-                factor, parts = (y, split(x)) if varies(x) else (x, split(y))
-                return {part: factor * weight for part, weight in parts.items()}
-            case Term(op="log1p", args=(x,)) if varies(x):
-                return {term("log", 1.0 + x): 1.0}
-        return {value: 1.0} if varies(value) else {1.0: value}
+    def is_whole(inner: Term) -> bool:
+        is_linear = inner.op == "add" or (inner.op == "mul" and not all(map(varies, inner.args)))
+        return not (is_linear and varies(inner))
 
-    return split(value)
+    def parts(inner: Scalar) -> dict[Scalar, Scalar]:
+        return found[inner] if varies(inner) else {1.0: inner}
+
+    for inner in walk([value], is_whole):
+        if is_whole(inner):
+            part = term("log", 1.0 + inner.args[0]) if inner.op == "log1p" else inner
+            found[inner] = {part: 1.0}
+        elif inner.op == "add":
+            left, right = map(parts, inner.args)
+            found[inner] = {x: left.get(x, 0.0) + right.get(x, 0.0) for x in left | right}
+        else:
+            factor, rest = sorted(inner.args, key=varies)
+            found[inner] = {x: factor * weight for x, weight in found[rest].items()}
+    return parts(value)

@@ -66,7 +66,7 @@ class Writer:
         if not isinstance(value, Term):
             return f"({float(value)!r})"
         if value not in self._names:
-            for part in walk([value], self._names):
+            for part in walk([value], self._names.__contains__):
                 if part not in self._names:
                     self.define(part, self._expression(part))
         return self._names[value]
