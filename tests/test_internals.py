@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 import pytest
 from arviz_stats.base import array_stats
@@ -17,6 +18,7 @@ from pytensor.tensor.shape import SpecifyShape
 
 from pymc_afts.numerics.elementary import exp, log1p
 from pymc_afts.numerics.fusion import compile_fused
+from pymc_afts.numerics.grid_filter import GridFilter
 from pymc_afts.priors import _support
 
 
@@ -99,3 +101,20 @@ def test_stand_ins_replace_pytensors_ops_and_equal_numpy():
         np.testing.assert_allclose(found, wanted, strict=True)
     with pytest.raises(ValueError, match="declared shape"):
         function(values[:, :2].copy())
+
+
+@pytest.mark.parametrize("mode", ["NUMBA", "FAST_COMPILE"])
+def test_a_kernel_overwrites_only_an_array_that_nothing_else_needs(mode):
+    table, centres, law = pt.matrix(), pt.arange(9.0)[None], pt.full(9, 1 / 9)
+    needed = 2 * table
+    gains = [GridFilter()(logp, centres, law)[2] for logp in (table, needed, 3 * table)]
+    function = pytensor.function([table], [needed, *gains], mode=mode)
+    filters = [n.op for n in function.maker.fgraph.apply_nodes if isinstance(n.op, GridFilter)]
+    assert sum(op.in_place for op in filters) == (mode == "NUMBA")
+    values = np.random.default_rng(0).normal(size=(5, 9))
+    given = values.copy()
+    doubled, *results = function(given)
+    np.testing.assert_array_equal([given, doubled], [values, 2 * values])
+    for power, gain in enumerate(results, start=1):
+        density = np.exp(power * values[0])
+        np.testing.assert_allclose(gain[0], density / density.mean())

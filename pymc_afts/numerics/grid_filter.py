@@ -6,7 +6,7 @@ spaces the grid `SPACING` such standard deviations apart, so the transition is a
 Numba's cache watches this file alone: after editing `rows` or `elementary`, delete `__pycache__`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from pytensor.tensor import TensorVariable
 
 from pymc_afts.numerics import elementary, rows
 from pymc_afts.numerics.elementary import exp
-from pymc_afts.numerics.generated import KernelOp
+from pymc_afts.numerics.in_place import OverwritingOp
 from pymc_afts.numerics.rows import load, store, total, zeros
 
 SPACING = 1.2  # The trapezoid rule then integrates a Gaussian to 2e-6.
@@ -72,9 +72,10 @@ def _likely(gain: np.ndarray, predicted: np.ndarray) -> Any:
 
 @_jit
 def _forward(logp: np.ndarray, centre: np.ndarray, start: np.ndarray) -> tuple:
+    """The gains take the place of `logp`: on a long series, fresh pages would triple the time."""
     dates, points = logp.shape
     terms, predicted = np.empty(dates), np.empty((dates + 1, points))
-    gain, padded = np.empty((dates, points)), np.empty(points + 2 * _BAND)
+    gain, padded = logp, np.empty(points + 2 * _BAND)
     first, weight = np.empty(points, np.uint32), np.empty((points, _BAND))
     work = np.empty((2, points))
     _moves(centre[0], range(np.uint64(points)), first, weight, work)
@@ -111,10 +112,11 @@ def _forward(logp: np.ndarray, centre: np.ndarray, start: np.ndarray) -> tuple:
 
 @_jit
 def _backward(
-    centre: np.ndarray, predicted: np.ndarray, gain: np.ndarray, cotangent: np.ndarray
+    gain: np.ndarray, predicted: np.ndarray, centre: np.ndarray, cotangent: np.ndarray
 ) -> tuple:
+    """The gradient by the log densities takes the place of `gain`."""
     dates, points = gain.shape
-    by_logp, by_centre = np.empty((dates, points)), np.zeros(centre.shape)
+    by_logp, by_centre = gain, np.zeros(centre.shape)
     padded, by_belief = np.zeros(points + 2 * _BAND), np.empty(points)
     first, weight = np.empty(points, np.uint32), np.empty((points, _BAND))
     work = np.empty((2, points))
@@ -139,18 +141,14 @@ def _backward(
     return by_logp, by_centre, padded[_BAND : _BAND + points].copy()
 
 
-class GridFilter(KernelOp):
+class GridFilter(OverwritingOp):
     """(log densities, centres, first law) -> (log-likelihood terms, predicted laws, gains).
 
     `centres` has a row for each date, or one for all. There is one more predicted law than dates.
     A gain is the filtered law over the predicted one.
     """
 
-    __props__ = ()
-    modules = _MODULES
-
-    def kernel(self) -> Callable:
-        return _forward
+    modules, overwrite, reused = _MODULES, _forward, 2
 
     def make_node(self, *inputs: TensorVariable) -> Apply:
         return Apply(self, inputs, [pt.dvector(), pt.dmatrix(), pt.dmatrix()])
@@ -160,16 +158,12 @@ class GridFilter(KernelOp):
         return [(dates,), (dates + 1, points), (dates, points)]
 
     def pullback(self, inputs: Sequence, outputs: Sequence, cotangents: Sequence) -> list:
-        gradients = _GridAdjoint()(inputs[1], outputs[1], outputs[2], cotangents[0])
+        gradients = _GridAdjoint()(outputs[2], outputs[1], inputs[1], cotangents[0])
         return [pt.specify_shape(g, v.type.shape) for g, v in zip(gradients, inputs, strict=True)]
 
 
-class _GridAdjoint(KernelOp):
-    __props__ = ()
-    modules = _MODULES
-
-    def kernel(self) -> Callable:
-        return _backward
+class _GridAdjoint(OverwritingOp):
+    modules, overwrite, reused = _MODULES, _backward, 0
 
     def make_node(self, *inputs: TensorVariable) -> Apply:
         return Apply(self, inputs, [pt.dmatrix(), pt.dmatrix(), pt.dvector()])
