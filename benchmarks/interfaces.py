@@ -1,21 +1,21 @@
-"""Seconds from process start to a result: a script, a notebook, the command line and pm.sample.
-
-On 250 dates and with a warm cache, unless a column says otherwise.
+"""Seconds from process start to a result, and peak memory: a notebook, the command line, pm.sample.
 
 Usage: python benchmarks/interfaces.py [factory ...]
 """
 
+import resource
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 
-import nbclient
 import nbformat
-from common import clock, factor, in_empty_cache, seconds, show, simulated
+from common import factor, in_empty_cache, seconds, show, simulated
 
 from pymc_afts.cli.options import MODELS
 
-LIMIT = 120
+LIMIT = 180
+SIZES = {"250, empty cache": 250, "250": 250, "2,500": 2500, "25,000": 25_000}
 BUILD = """
 import pymc_afts as afts
 table = afts.read_table("data.csv")
@@ -23,20 +23,21 @@ model = afts.{name}(table["y"], {options})
 """
 FIT = "print(afts.fit(model, random_seed=1))"
 SAMPLE = "import pymc as pm; pm.sample(model=model, chains=4, random_seed=1, target_accept={})"
+NOTEBOOK = "import nbclient.cli; nbclient.cli.main(['fit.ipynb'])"
 
 
-def in_notebook(code, folder, env):
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
-    with clock() as spent:
-        nbclient.NotebookClient(notebook).execute(cwd=folder, env=env)
-    return spent.wall
-
-
-def within_limit(arguments, folder, env):
+def wait_and_peak(arguments, folder, env):
     try:
-        return seconds(arguments, folder, env, timeout=LIMIT)
+        wait = seconds(arguments, folder, env, timeout=LIMIT)
     except subprocess.TimeoutExpired:
         return f"over {LIMIT}"
+    return f"{wait:.0f} ({resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.1f})"
+
+
+def measure(*run):
+    """In a worker of its own, as a process knows only the largest peak of all its children."""
+    with ProcessPoolExecutor(1) as worker:
+        return worker.submit(wait_and_peak, *run).result()
 
 
 def write_data(dates, folder):
@@ -44,33 +45,36 @@ def write_data(dates, folder):
     y.to_frame().assign(x=factor(y)).to_csv(f"{folder}/data.csv", index=False)
 
 
-def waits(name, folder):
+def interfaces(name, folder):
     is_beta = name == "gp_beta"
     # Unless it is collapsed, pm.sample would get the form with a parameter for each date.
     build = BUILD.format(name=name, options='table["x"], collapse=True' * is_beta)
-    script = ["-c", build + FIT]
-    sample = ["-c", build + SAMPLE.format(0.3 if name == "tar_garch" else 0.8)]
+    cell = nbformat.v4.new_code_cell(build + FIT)
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), f"{folder}/fit.ipynb")
     command = f"-m pymc_afts fit data.csv -c y -m {name} --seed 1" + " --factor x" * is_beta
-    ours, theirs = in_empty_cache(f"{folder}/ours"), in_empty_cache(f"{folder}/theirs")
-    write_data(250, folder)
-    yield "Script, empty cache", seconds(script, folder, ours)
-    yield "Script", seconds(script, folder, ours)
-    yield "Notebook", in_notebook(build + FIT, folder, ours)
-    yield "Command line", seconds(command.split(), folder, ours)
-    yield "pm.sample, empty cache", seconds(sample, folder, theirs)
-    yield "pm.sample", seconds(sample, folder, theirs)
-    for dates in (2500, 25_000):
+    return {
+        "Notebook": ["-c", NOTEBOOK],
+        "Command line": command.split(),
+        "pm.sample": ["-c", build + SAMPLE.format(0.3 if name == "tar_garch" else 0.8)],
+    }
+
+
+def waits(name, folder):
+    runs = interfaces(name, folder)
+    for size, dates in SIZES.items():
         write_data(dates, folder)
-        yield f"Command line, {dates:,}", within_limit(command.split(), folder, ours)
-        yield f"pm.sample, {dates:,}", within_limit(sample, folder, theirs)
+        row = {"Factory": name, "Dates": size}
+        for i, (label, arguments) in enumerate(runs.items()):
+            row[label] = measure(arguments, folder, in_empty_cache(f"{folder}/{i}"))
+        print(*row.values(), sep=" | ", file=sys.stderr)
+        yield row
 
 
 def main(wanted):
     rows = []
     for name in wanted or MODELS:
         with tempfile.TemporaryDirectory() as folder:
-            rows.append({"Factory": name} | dict(waits(name, folder)))
-        print(*rows[-1].values(), file=sys.stderr)
+            rows += waits(name, folder)
     show(rows)
 
 
