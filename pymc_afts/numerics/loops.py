@@ -115,7 +115,7 @@ def _shortened(gradient: Scalar, future: list[Term]) -> Scalar:
     If it follows from several of the next date's, their weights would cost more than the wait.
     """
     terms = list(walk([gradient]))
-    waiting: set[Scalar] = {value for value in terms if value in future}
+    waiting = set(future).intersection(terms)
     if len(waiting) != 1:
         return gradient
     for value in terms:
