@@ -66,6 +66,11 @@ def test_dates_are_joined():
     assert afts.log_likelihood(model, MANY).index.equals(DATES[10:300])
 
 
+def test_an_asset_that_shortens_the_others_is_named():
+    with pytest.warns(UserWarning, match=r"\['b'\] of y start late .* 370 dates"):
+        afts.gp_beta(ASSETS.assign(b=ASSETS["b"][-30:]), X)
+
+
 def test_simulated_paths_have_the_stated_moments():
     x = np.random.default_rng(0).normal(size=(50_000, 2))
     params = ONE | {"amplitude": [1, 2], "length_scale": 2, "path_correlation": -0.6, "nu": 9}

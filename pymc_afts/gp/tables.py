@@ -5,6 +5,7 @@ each factor, or for each (asset, factor) with shared betas. ``data["covariance"]
 supplied, has each date's matrix along a row.
 """
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,6 +21,7 @@ def joined(y: Any, x: Any, covariance: Any) -> Data:
     """The inputs on the dates that they all have."""
     assets, whole = validation.as_frame(y, "y"), pd.DataFrame(y)
     _require_distinct(assets.columns, "y")
+    _warn_if_ragged(whole, "y")
     if x is None or np.isscalar(x):
         raise ValueError("x is needed: the factors whose betas move.")
     complete = whole.iloc[:, 0].where(whole.notna().all(axis=1))
@@ -46,6 +48,7 @@ def later_assets(y: Any, fitted: pd.Series | pd.DataFrame) -> pd.Series | pd.Dat
         frame = frame.set_axis(fitted.columns, axis=1)
     if len(absent := fitted.columns.difference(frame.columns)):
         raise ValueError(f"y_later lacks the fitted assets {list(absent)}.")
+    _warn_if_ragged(pd.DataFrame(y), "y_later")
     first = frame.iloc[:, 0] if isinstance(y, pd.DataFrame) else frame.to_numpy()[:, 0]
     return frame[fitted.columns].set_axis(validation.as_later(first, fitted.index).index)
 
@@ -161,3 +164,14 @@ def factor_values(data: Data) -> np.ndarray:
 def _require_distinct(columns: pd.Index, what: str) -> None:
     if columns.has_duplicates:
         raise ValueError(f"{what} has two columns named {columns[columns.duplicated()][0]!r}.")
+
+
+def _warn_if_ragged(assets: pd.DataFrame, what: str) -> None:
+    seen = assets.notna()
+    if len(lost := assets.index[seen.any(axis=1) & ~seen.all(axis=1)]):
+        short = list(assets.columns[~seen.loc[lost].all()])
+        warnings.warn(
+            f"{short} of {what} start late or end early, so {len(lost):,} dates of the other "
+            f"assets are dropped: {name_dates(lost)}. Fit those columns on their own to keep them.",
+            stacklevel=4,
+        )
