@@ -1,28 +1,44 @@
-"""Immutable parts that can be compared, hashed and written as JSON."""
+"""Immutable parts, from which models are put together."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-_PLAIN = str | int | float | None
+SCALAR = str | int | float | None
 
 
 @dataclass(frozen=True)
 class Part:
-    """Base of priors, components and specifications. Saved fits name a part by its class."""
+    """Base of priors, components and specifications. Parts are equal if their attributes are."""
 
-    kinds: ClassVar[dict[str, type["Part"]]] = {}
+    users_classes: ClassVar[dict[tuple[str, str], type["Part"]]] = {}
+    """The latest definition of each class from outside the package, by module and name."""
 
     def __init_subclass__(cls) -> None:
-        Part.kinds[cls.__name__] = cls
+        # A dataclass would write its own, which overlook what a plain __init__ sets.
+        for name, method in {"__eq__": _equal, "__hash__": _hash}.items():
+            if name not in vars(cls):
+                setattr(cls, name, method)
+        if not is_built_in(cls):
+            Part.users_classes.pop((cls.__module__, cls.__name__), None)
+            Part.users_classes[cls.__module__, cls.__name__] = cls
 
 
-@dataclass(frozen=True)
-class External(Part):
-    """Stands for an object that a file cannot hold, such as a variable of a larger model."""
+def is_built_in(cls: type) -> bool:
+    return cls.__module__.startswith("pymc_afts.")
 
-    description: str
+
+def attributes(part: Part) -> dict[str, Any]:
+    """A part's fields, and whatever else its __init__ has set."""
+    declared = {field.name: getattr(part, field.name) for field in fields(part)}
+    return declared | {
+        name: value
+        for name, value in vars(part).items()
+        if not isinstance(getattr(type(part), name, None), cached_property)
+    }
 
 
 def frozen(value: Any) -> Any:
@@ -36,29 +52,39 @@ def frozen(value: Any) -> Any:
 
 
 def is_plain(value: Any) -> bool:
-    """Whether a part holds only numbers, text and other such parts."""
-    if isinstance(value, Part):
-        return not isinstance(value, External) and all(
-            is_plain(getattr(value, f.name)) for f in fields(value)
-        )
-    return all(map(is_plain, value)) if isinstance(value, tuple) else isinstance(value, _PLAIN)
+    """Whether a value holds only numbers, text and parts, and so can be written down."""
+    plain = SCALAR | np.number | np.bool_ | np.ndarray | Part | tuple | list | dict
+    return all(isinstance(v, plain) and not isinstance(v, External) for v in _contents(value))
 
 
-def encode(value: Any) -> Any:
-    if isinstance(value, Part):
-        content = {field.name: encode(getattr(value, field.name)) for field in fields(value)}
-        return {"part": type(value).__name__, **content}
-    if isinstance(value, tuple):
-        return [encode(item) for item in value]
-    return value if isinstance(value, _PLAIN) else encode(External(str(value)))
+def has_users_parts(value: Any) -> bool:
+    """Whether it runs a user's code, which may change while its class keeps its name."""
+    return any(isinstance(v, Part) and not is_built_in(type(v)) for v in _contents(value))
 
 
-def decode(value: Any) -> Any:
-    if isinstance(value, list):
-        return tuple(map(decode, value))
-    if not isinstance(value, dict):
-        return value
-    if value["part"] not in Part.kinds:
-        raise ValueError(f"It uses the component {value['part']}: define or import that first.")
-    content = {name: decode(item) for name, item in value.items() if name != "part"}
-    return Part.kinds[value["part"]](**content)
+def _contents(value: Any) -> Iterator[Any]:
+    """A value, and all that it holds at any depth."""
+    yield value
+    held = attributes(value) if isinstance(value, Part) else value
+    if isinstance(held, tuple | list | dict):
+        for item in held.items() if isinstance(held, dict) else held:
+            yield from _contents(item)
+
+
+def _equal(part: Part, other: Any) -> bool:
+    return type(part) is type(other) and _identity(part) == _identity(other)
+
+
+def _hash(part: Part) -> int:
+    return hash(_identity(part))
+
+
+def _identity(part: Part) -> tuple:
+    return tuple((name, frozen(value)) for name, value in attributes(part).items())
+
+
+@dataclass(frozen=True)
+class External(Part):
+    """Stands for an object that a file cannot hold, such as a variable of a larger model."""
+
+    description: str

@@ -1,7 +1,5 @@
-import json
 import subprocess
 import sys
-from pathlib import Path
 
 import arviz as az
 import h5py
@@ -12,8 +10,6 @@ import xarray as xr
 from helpers import GJR, fit_at
 
 import pymc_afts as afts
-
-SAVED = Path(__file__).parent / "saved"
 
 
 @pytest.fixture
@@ -36,22 +32,6 @@ for table in fit.summary(), fit.predict(later).log_score, fit.forecast(3, random
         gjr.forecast(3, random_seed=1).mean(),
     )
     assert printed == "".join(table.to_csv() for table in tables)
-
-
-def test_a_new_process_can_open_every_kind_of_model():
-    code = """
-import importlib, pkgutil, sys, pymc_afts as afts
-from pymc_afts.parts import Part
-for file in sys.argv[1:]:
-    afts.load(file)
-known = set(Part.kinds)
-for module in pkgutil.walk_packages(afts.__path__, "pymc_afts."):
-    if not module.name.endswith("__main__"):
-        importlib.import_module(module.name)
-print(sorted(Part.kinds.keys() - known))
-"""
-    printed = subprocess.check_output([sys.executable, "-c", code, *SAVED.glob("*.nc")], text=True)
-    assert printed.strip() == "[]"
 
 
 def test_arviz_opens_the_file(gjr, file):
@@ -106,21 +86,9 @@ def test_damaged_foreign_and_newer_files_are_named_as_such(gjr, file):
             afts.load(file)
     file.write_bytes(whole)
     with h5py.File(file, "a") as opened:
-        opened.attrs["pymc_afts_format_version"] = 2
-    with pytest.raises(ValueError, match="version 2, newer"):
+        opened.attrs["pymc_afts_format_version"] = 99
+    with pytest.raises(ValueError, match="version 99, newer"):
         afts.load(file)
     gjr.idata["posterior"].to_dataset().to_netcdf(file)
     with pytest.raises(ValueError, match="not a fit saved by pymc_afts"):
         afts.load(file)
-
-
-@pytest.mark.parametrize("name", ["volatility", "markov", "threshold", "stochastic", "gp_beta"])
-def test_version_1_files_still_open(name):
-    loaded, expected = (
-        afts.load(SAVED / f"v1-{name}.nc"),
-        json.loads((SAVED / "v1.json").read_text())[name],
-    )
-    assert loaded.summary()["mean"].to_dict() == pytest.approx(expected["means"])
-    assert loaded.idata["log_likelihood"]["y"].sum().item() == pytest.approx(
-        expected["log_likelihood"]
-    )

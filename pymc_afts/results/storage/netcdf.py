@@ -10,16 +10,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-# A file names its parts by class, so each must be defined even if no factory has been used.
-import pymc_afts.gp.specification
-import pymc_afts.models.regimes
-import pymc_afts.models.stochastic  # noqa: F401
 from pymc_afts.files import replacing
 from pymc_afts.inputs.dates import plain_dates
 from pymc_afts.models.specification import Source
-from pymc_afts.parts import decode, encode
+from pymc_afts.results.storage.encoding import decode, encode
+from pymc_afts.results.storage.migration import FORMAT_VERSION, migrate
 
-FORMAT_VERSION = 1
 _VERSION, _SOURCES, _CHECKSUM, _DATA = (
     f"pymc_afts_{name}" for name in ("format_version", "sources", "checksum", "data")
 )
@@ -65,7 +61,8 @@ def read(path: str | Path) -> tuple[xr.DataTree, tuple[Source, ...]]:
     if found != tree.attrs.pop(_CHECKSUM, None):
         raise damaged
     del tree[_DATA]
-    return tree, tuple(_source(i, arrays, **item) for i, item in enumerate(json.loads(description)))
+    items = migrate(json.loads(description), version)
+    return tree, tuple(_source(i, arrays, **item) for i, item in enumerate(items))
 
 
 def describe(sources: tuple[Source, ...]) -> tuple[xr.Dataset, str]:
