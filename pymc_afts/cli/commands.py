@@ -21,10 +21,13 @@ _FLAGS = {
     r"Convert it with afts.returns\(prices\)": "Pass --holds prices",
     r"dayfirst=True": "--dayfirst",
     r"dayfirst=False": "--monthfirst",
+    r"date_column=False": "--date-column none",
+    r"\b(date|ticker|na)_(column|format|values)=": r"--\1-\2 ",
+    r"\b(encoding|header|dayfirst)=": r"--\1 ",
     r"\b(column|field|decimal|sheet|start|window|draws|tune|chains|method)=": r"--\1 ",
     r"\btarget_accept=": "--target-accept ",
     r"\w+\(\) got an unexpected keyword argument": "This model does not use",
-    r"\s+([.,:])(?=\s|$)": r"\1",
+    r"\s+([.,:;])(?=\s|$)": r"\1",
     r"\s+": " ",
 }
 

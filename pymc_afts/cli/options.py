@@ -21,7 +21,18 @@ MODELS = {
     "lstar": "Two ARs, blended smoothly by an earlier value",
     "gp_beta": "Betas on --factors that move as a Gaussian process",
 }
-READING = ("field", "dayfirst", "decimal", "sheet")
+READING = (
+    "field",
+    "dayfirst",
+    "decimal",
+    "sheet",
+    "encoding",
+    "header",
+    "date_column",
+    "date_format",
+    "ticker_column",
+    "na_values",
+)
 MODELLING = ("ar", "ma", "p", "q", "dist", "regimes")
 SAMPLING = ("method", "draws", "tune", "chains", "target_accept", "cores", "random_seed")
 
@@ -39,6 +50,10 @@ def group(*decorators: Callable) -> Callable:
         return command
 
     return apply
+
+
+def _date_columns(_: click.Context, __: click.Parameter, names: tuple) -> tuple | bool:
+    return False if names == ("none",) else names
 
 
 output = group(
@@ -65,6 +80,17 @@ shared = group(
     option("--dayfirst/--monthfirst", default=None, help="How to read 01/02/2024."),
     option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     option("--sheet", help="The sheet of a workbook."),
+    option("--encoding", help="Of a text file, such as gbk, cp949 or shift_jis."),
+    option("--header", type=click.IntRange(0), help="The row of names, counted from 0."),
+    option(
+        "--date-column",
+        callback=_date_columns,
+        multiple=True,
+        help="Name, position from 0, or none. Repeat it for a date in several columns.",
+    ),
+    option("--date-format", help="How dates are spelled, such as %Y.%m."),
+    option("--ticker-column", help="The column that names each row's security."),
+    option("--na-values", multiple=True, help="A mark for a missing value. Repeatable."),
     option("--holds", type=click.Choice(["prices", "returns"]), help="By default, judged."),
     option("--kind", type=click.Choice(["log", "simple", "difference"]), help="Of return to take."),
     option("--no-check-data", is_flag=True, help="Accept data that look mistaken."),

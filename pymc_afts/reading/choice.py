@@ -1,8 +1,7 @@
 """Choose the columns that the caller means."""
 
-from .columns import Column
-from .headers import Name
-from .names import PRICES, listing, simplify
+from .columns import SEVERAL_SERIES, Column
+from .names import PRICES, WRONG_NAMES, Name, listing, matching, simplify
 
 
 def by_ticker(columns: list[Column]) -> dict[str, list[Column]]:
@@ -19,10 +18,11 @@ def choose_series(
 ) -> tuple[Name, Column]:
     """Return the name of the series and its column."""
     groups = by_ticker(columns)
-    if tickers := _matching(list(groups), column):
+    placed = [each for each in columns if each.position == column]
+    is_code = column is not None and not placed  # a ticker such as 7203 may come as a number
+    if tickers := matching(groups, str(column) if is_code else column):
         return tickers[0], choose_column(groups[tickers[0]], field, "field")
     if len(groups) > 1:
-        placed = [each for each in columns if each.position == column]
         if len(placed) == 1:
             return placed[0].ticker or placed[0].name, placed[0]
         raise ValueError(
@@ -30,7 +30,9 @@ def choose_series(
             f"the tickers are {listing(groups)}"
         )
     if column is not None and field is not None:
-        raise ValueError(f"has no ticker {column!r}; give only one of column= and field=")
+        raise ValueError(
+            f"has no ticker {column!r}; give only one of column= and field=. {SEVERAL_SERIES}"
+        )
     chosen = choose_column(columns, field if column is None else column, "column")
     return chosen.name, chosen
 
@@ -45,11 +47,17 @@ def choose_column(columns: list[Column], wanted: Name | None, option: str) -> Co
             f"several columns are named {candidates[0].name!r}; choose one by its position with "
             f"column=: {listing(column.position for column in candidates)}"
         )
+    dates = columns[0].dates if columns else None
+    repeats = dates is not None and dates.duplicated().any()
+    advice = f"{SEVERAL_SERIES}. {WRONG_NAMES}" if repeats else WRONG_NAMES
     if candidates:
         names = listing(column.name for column in candidates)
-        raise ValueError(f"several columns hold numbers; choose one with {option}=: {names}")
+        raise ValueError(
+            f"several columns hold numbers; choose one with {option}=: {names}. {advice}"
+        )
     problem = "no column of numbers" if wanted is None else f"no column of values {wanted!r}"
-    raise ValueError(f"has {problem}; the columns are {listing(each.name for each in columns)}")
+    names = listing(column.name for column in columns)
+    raise ValueError(f"has {problem}; the columns are {names}. {advice}")
 
 
 def _best(columns: list[Column]) -> list[Column]:
@@ -61,7 +69,7 @@ def _best(columns: list[Column]) -> list[Column]:
 
 
 def _asked_for(columns: list[Column], wanted: Name) -> list[Column]:
-    names = _matching([each.name for each in columns if isinstance(each.name, str)], wanted)
+    names = matching((each.name for each in columns), wanted)
     named = [each for each in columns if each.name in names]
     joined = [each for each in columns if simplify(wanted) in _joined_names(each)]
     return named or joined or [each for each in columns if str(each.position) == str(wanted)]
@@ -70,11 +78,3 @@ def _asked_for(columns: list[Column], wanted: Name) -> list[Column]:
 def _joined_names(column: Column) -> list[str]:
     ticker, name = column.ticker, column.name
     return [simplify(f"{ticker} {name}"), simplify(f"{name} {ticker}")] if ticker else []
-
-
-def _matching(names: list[str], wanted: Name | None) -> list[str]:
-    """Match exactly or, failing that, in any letter case."""
-    if not isinstance(wanted, str):
-        return []
-    exact = [name for name in names if name == wanted]
-    return exact or [name for name in names if name.casefold() == wanted.strip().casefold()]

@@ -6,13 +6,21 @@ from functools import cache
 
 import pandas as pd
 
-from .date_columns import DateColumn, find_date_columns, is_row_counter, named_as_dates
+from .date_columns import (
+    DateColumn,
+    find_date_columns,
+    is_row_counter,
+    named_as_dates,
+    spells_dates_in_digits,
+)
 from .dates import parse_dates
-from .headers import Name, header_tickers, name_columns
-from .layout import MISSING, NUMBER, Table, columns_of
-from .names import POSSIBLE_TICKERS, SECURITY_NUMBERS, TICKERS, listing, simplify
+from .headers import headed_by, header_tickers, locate, name_columns
+from .layout import DATE, MISSING, NUMBER, TEXT, Table, columns_of
+from .names import POSSIBLE_TICKERS, SECURITY_NUMBERS, TICKERS, Name, listing, simplify
 from .numbers import evident_decimal, parse_numbers
+from .options import Options
 
+SEVERAL_SERIES = "If a column tells several series apart, name it with ticker_column="
 _CRSP_RETURNS = {"ret", "retx", "dlret", "dlretx"}
 _CRSP_MISSING = r"[A-Z]|-(?:44|55|66|77|88|99)(?:\.0*)?"
 
@@ -28,6 +36,7 @@ class Column:
     empty: bool
     cells: pd.Series
     dates: pd.Series | None  # by line, for the rows of this column
+    row_numbers: pd.Series  # by line
     file_decimal: Callable[[], str | None]
 
     def read(self, decimal: str | None) -> pd.Series:
@@ -37,7 +46,7 @@ class Column:
             cells = cells[~cells.str.fullmatch(_CRSP_MISSING)]
         values = parse_numbers(cells, self.name, decimal, self.file_decimal)
         if self.dates is None:
-            return values
+            return values.set_axis(self.row_numbers[values.index].to_numpy())
         rows = pd.DataFrame({"date": self.dates.loc[values.index], "value": values})
         rows = rows.drop_duplicates()
         self._refuse_repeats(rows["date"])
@@ -49,18 +58,25 @@ class Column:
             raise ValueError(
                 f"dates repeat with different values of {self.ticker or self.name!r}: "
                 f"{listing(repeated.drop_duplicates().astype(str), 5)} "
-                f"(lines {listing(repeated.index, 10)})"
+                f"(lines {listing(repeated.index, 10)}). {SEVERAL_SERIES}; "
+                "if the dates have more parts, list their columns in date_column="
             )
 
 
-def find_columns(table: Table, dayfirst: bool | None) -> list[Column]:
+def find_columns(table: Table, options: Options) -> list[Column]:
     """Return every column that holds neither dates nor tickers."""
+    wanted = options.ticker_column
+    table = headed_by(table, wanted)
     names = name_columns(table)
-    date_columns = find_date_columns(table, names)
+    ticker_at = None if wanted is None else locate(table, wanted, "ticker_column")
+    others = {at: name for at, name in names.items() if at != ticker_at}
+    date_columns = find_date_columns(table, others, options)
     dating = {at for column in date_columns for at in column.positions}
+    if ticker_at is not None and not dating:
+        raise ValueError("ticker_column= needs dates; name their column with date_column=")
     positions = [at for at in table.body if at not in dating]
-    numeric = [at for at in _numeric(table, names, bool(dating)) if at not in dating]
-    dates = _dates_by_position(table, date_columns, positions, numeric, dayfirst)
+    numeric = [at for at in _numeric(table, names, bool(dating)) if at in others.keys() - dating]
+    dates = _dates_by_position(table, date_columns, positions, numeric, options)
     tickers = header_tickers(table, names)
     empty = (table.kinds == MISSING).all()
     file_decimal = cache(lambda: _file_decimal(table, numeric))
@@ -69,10 +85,19 @@ def find_columns(table: Table, dayfirst: bool | None) -> list[Column]:
         ticker, name = tickers.get(at, (None, names[at]))
         cells = table.body[at]
         column = Column(
-            name, ticker, at, at in numeric, empty[at], cells, dates.get(at), file_decimal
+            name,
+            ticker,
+            at,
+            at in numeric,
+            empty[at],
+            cells,
+            dates.get(at),
+            table.row_numbers,
+            file_decimal,
         )
         columns.append(column)
-    return list(_split_by_ticker(columns))
+    given = [column for column in columns if column.position == ticker_at]
+    return list(_split_by_ticker(columns, given[0] if given else _ticker_column(columns)))
 
 
 def _numeric(table: Table, names: dict[int, Name], dated: bool) -> list[int]:
@@ -84,10 +109,20 @@ def _numeric(table: Table, names: dict[int, Name], dated: bool) -> list[int]:
         name = simplify(names[at])
         if name in SECURITY_NUMBERS or (at in details and name != "data"):
             return True
+        if dated and spells_dates_in_digits(table, names[at], at):
+            return True
         return at == 0 and table.body.shape[1] > 1 and is_row_counter(table.body[at])
 
-    # A low share, so that a badly damaged column is refused and not passed over.
-    return [at for at in columns_of(table.kinds, NUMBER, share=0.25) if not is_label(at)]
+    def holds_numbers(at: int) -> bool:
+        # A low share, in which a word counts once however often it marks a missing value, so
+        # that a badly damaged column is refused and not passed over.
+        kinds = table.kinds[at]
+        words = table.body[at][kinds.isin([TEXT, DATE])].nunique()
+        numbers = kinds == NUMBER
+        return 3 * (numbers.sum() if words == 0 else table.body[at][numbers].nunique()) >= words
+
+    some = columns_of(table.kinds, NUMBER, share=0)
+    return [at for at in some if holds_numbers(at) and not is_label(at)]
 
 
 def _file_decimal(table: Table, numeric: list[int]) -> str | None:
@@ -104,7 +139,7 @@ def _dates_by_position(
     date_columns: list[DateColumn],
     positions: list[int],
     numeric: list[int],
-    dayfirst: bool | None,
+    options: Options,
 ) -> dict[int, pd.Series]:
     """Date each column by the nearest date column to its left, or else by the first."""
     dates: dict[int, pd.Series] = {}
@@ -113,7 +148,8 @@ def _dates_by_position(
         block = [at for at in positions if at > start and at not in dates]
         has_values = (table.kinds[[at for at in block if at in numeric]] != MISSING).any(axis=1)
         if has_values.any():
-            dates |= dict.fromkeys(block, parse_dates(column.text[has_values], dayfirst))
+            parsed = parse_dates(column.text[has_values], options.dayfirst, options.date_format)
+            dates |= dict.fromkeys(block, parsed)
         else:
             dates |= dict.fromkeys(block, pd.Series([], dtype="datetime64[us]"))
     return dates
@@ -124,9 +160,12 @@ def _ticker_column(columns: list[Column]) -> Column | None:
     found = []
     for name in TICKERS + POSSIBLE_TICKERS:
         column = by_name.get(name)
-        if column is None or column.dates is None or column.empty:
+        if column is None or column.empty:
             continue
-        if name in TICKERS or _tells_rows_apart(column.cells[column.dates.index], column.dates):
+        if column.dates is None:
+            if name in TICKERS and 1 < column.cells.nunique() < len(column.cells):
+                raise ValueError("has several tickers and no dates; name them with date_column=")
+        elif name in TICKERS or _tells_rows_apart(column.cells[column.dates.index], column.dates):
             found.append(column)
     # CRSP leaves some tickers blank, and has a security number beside them.
     return min(found, key=lambda column: (column.cells == "").any(), default=None)
@@ -136,9 +175,8 @@ def _tells_rows_apart(labels: pd.Series, dates: pd.Series) -> bool:
     return 1 < labels.nunique() <= len(labels) / 2 and bool(dates.duplicated().any())
 
 
-def _split_by_ticker(columns: list[Column]) -> Iterator[Column]:
+def _split_by_ticker(columns: list[Column], tickers: Column | None) -> Iterator[Column]:
     """Give each ticker of a long table its own columns."""
-    tickers = _ticker_column(columns)
     if tickers is None or tickers.dates is None:
         yield from columns
         return

@@ -2,7 +2,11 @@
 
 import datetime
 import logging
+import re
+from collections.abc import Callable
+from functools import partial
 
+import numpy as np
 import pandas as pd
 
 logger = logging.getLogger("pymc_afts")
@@ -10,6 +14,7 @@ logger = logging.getLogger("pymc_afts")
 COMPACT_DAY = r"(?:1[6-9]|2[01])\d\d(?:0[1-9]|1[0-2])[0-3]\d"
 COMPACT_MONTH = r"(?:1[6-9]|2[01])\d\d(?:0[1-9]|1[0-2])"
 YEAR = r"(?:1[6-9]|2[01])\d\d"
+DOTTED_MONTH = rf"{YEAR}\.(?:0[1-9]|1[0-2]?)"
 UNIX_TIME = r"(?:\d{9,10}|\d{12,13}|\d{15,16}|\d{18,19})(?:\.\d+)?"
 SERIAL_DAY = r"[1-6]\d{4}(?:[.,]\d+)?"
 CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
@@ -32,12 +37,13 @@ _MONTHS = [
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-zéû]*\.?"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? *"
 _OUTLINES = [
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    r"\d{4}[-/.] ?\d\d?[-/.] ?\d\d?",
     r"\d\d?[-/.] ?\d\d?[-/.] ?(?:\d\d){1,2}\b",
     rf"(?:{_WEEKDAY})?(?:\d{{1,4}}\w?\w?[-/. ]*)?{_MONTH}[-/., ]*\d\d?",
     r"\d{4}[-/:_ ]?[mq]\d|q[1-4][-/ ]*\d\d|[1-4]q[-/ ]*\d\d",
-    r"\d{4}[-/]\d\d?$|\d\d?[-/]\d{4}$|\d{4}年|\d{8}[t ]\d",
+    r"\d{4}[-/]\d\d?$|\d\d?[-/]\d{4}$|\d{4} ?[年년]|\d{8}[t ]\d",
 ]
+_COMPACT_TIME = rf"{COMPACT_DAY}(?:\d{{4}}|\d{{6}})|(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d"
 _STAMP = (
     rf"^(?P<day>.*?)(?:[t, ]+(?P<clock>{CLOCK}) *(?P<half>[ap]m)?"
     r" *(?:z|[a-z]{2,3}t|utc|et)? *(?:(?P<hours>[-+]\d\d?):?(?P<minutes>\d\d)?)?)?$"
@@ -76,23 +82,65 @@ def mostly(cells: pd.Series, pattern: str) -> bool:
     return bool(cells.str.fullmatch(pattern).mean() > 0.5)
 
 
-def parse_dates(cells: pd.Series, dayfirst: bool | None) -> pd.Series:
+def fits_format(cells: pd.Series, date_format: str) -> pd.Series:
+    """Flag cells that hold a date in this spelling."""
+    return _by_format(cells, date_format).notna()
+
+
+def format_advice(example: str) -> str:
+    """Name the options that would read a date like this one."""
+    return "date_format=" if example.isascii() else "date_format= (and encoding=, if it is garbled)"
+
+
+def parse_dates(cells: pd.Series, dayfirst: bool | None, date_format: str | None) -> pd.Series:
     """Return local times or periods by line. Refuse a cell that holds neither."""
     distinct = cells.fillna("").drop_duplicates()
     text = distinct.str.lower().str.replace(r"^(\d+)\.0$", r"\1", regex=True)
-    if mostly(text, UNIX_TIME) and not mostly(text, rf"{COMPACT_DAY}(?:\d{{4}}|\d{{6}})"):
+    if date_format and re.search("%[HIX]", date_format):
+        dates = _by_format(distinct, date_format)
+    elif date_format:  # of the day alone, which a time may follow
+        dates = _from_stamps(text, partial(_by_format, date_format=date_format))
+    elif mostly(text, UNIX_TIME) and not mostly(text, _COMPACT_TIME):
         dates = _from_unix_time(text)
     elif mostly(text, SERIAL_DAY):
         dates = _from_serial_days(text)
     else:
-        dates = _from_stamps(text, dayfirst)
+        dates = _from_stamps(text, partial(_from_days, dayfirst=dayfirst))
     if dates.isna().any():
         line = dates.isna().idxmax()
-        raise ValueError(f"line {line}: cannot read {distinct[line]!r} as a date of this column")
+        raise ValueError(
+            f"line {line}: cannot read {distinct[line]!r} as a date of this column; "
+            f"correct it, or {'check' if date_format else 'set'} {format_advice(distinct[line])}. "
+            "If these are not the dates, name their column with date_column=, "
+            "or set date_column=False"
+        )
     if dates.dtype.kind == "M":
         days = dates.dt.normalize()
         dates = (days if days.nunique() == dates.nunique() else dates).dt.as_unit("us")
     return dates.iloc[pd.Index(distinct).get_indexer(cells.fillna(""))].set_axis(cells.index)
+
+
+def _by_format(text: pd.Series, date_format: str) -> pd.Series:
+    """Return times, or periods if the spelling has no day. %q is a quarter."""
+    # An offset is left unread, so that the local time is kept.
+    pattern = date_format.removesuffix("%z").replace("%q", "%m")
+    exact = not date_format.endswith("%z")
+    if date_format == "%Y.%m":
+        text = _restore_october(text)
+    dates = pd.to_datetime(text, format=pattern, exact=exact, errors="coerce").dt.tz_localize(None)
+    if "%y" in date_format:
+        dates = dates.where(dates.dt.year <= _latest_year(), dates - pd.DateOffset(years=100))
+    if "%q" in date_format:
+        return _assemble(dates.dt.year, 3 * dates.dt.month, 1).dt.to_period("Q")
+    if re.search("%[djwuaA]", date_format):
+        return dates
+    return dates.dt.to_period("M" if re.search("%[mbB]", date_format) else "Y")
+
+
+def _restore_october(text: pd.Series) -> pd.Series:
+    """Beside 1871.09, 1871.1 is October, which lost its zero by being stored as a number."""
+    padded = text.str.fullmatch(r"\d{4}\.0[1-9]").any()
+    return text.str.replace(r"^(\d{4})\.1$", r"\1.10", regex=True) if padded else text
 
 
 def _from_unix_time(text: pd.Series) -> pd.Series:
@@ -107,12 +155,12 @@ def _from_serial_days(text: pd.Series) -> pd.Series:
     return pd.Timestamp("1899-12-30") + pd.to_timedelta((days * 86400).round(), unit="s")
 
 
-def _from_stamps(text: pd.Series, dayfirst: bool | None) -> pd.Series:
+def _from_stamps(text: pd.Series, read_days: Callable[[pd.Series], pd.Series]) -> pd.Series:
     for compact in (r"^(\d{8})[t ]?(\d\d)(\d\d)(\d\d)z?$", r"^(\d{8})[t ]?(\d\d)(\d\d)()$"):
         text = text.str.replace(compact, r"\1 \2:\3:\4", regex=True).str.removesuffix(":")
     stamps = text.str.extract(_STAMP)
     distinct = stamps["day"].fillna("").drop_duplicates()
-    days = _from_days(distinct, dayfirst)
+    days = read_days(distinct)
     days = days.iloc[pd.Index(distinct).get_indexer(stamps["day"].fillna(""))].set_axis(text.index)
     if days.dtype.kind != "M" or stamps["clock"].isna().all():
         return days
@@ -146,27 +194,30 @@ def _from_days(text: pd.Series, dayfirst: bool | None) -> pd.Series:
     normal = _normalise(text)
     spelling = max(_SPELLINGS, key=lambda pattern: normal.str.fullmatch(pattern).sum())
     parts = normal.str.extract(f"^{spelling}$").astype(float)
+    as_written = parts.copy()
     if "first" in parts:
-        if dayfirst is None:
-            dayfirst = _find_dayfirst(parts, text)
-        parts.columns = ["day", "month", "year"] if dayfirst else ["month", "day", "year"]
+        first = _find_dayfirst(parts, text) if dayfirst is None else dayfirst
+        parts.columns = ["day", "month", "year"] if first else ["month", "day", "year"]
     if "quarter" in parts:
         return _assemble(parts["year"], 3 * parts["quarter"], 1).dt.to_period("Q")
     days = _assemble(parts["year"], parts.get("month", 1), parts.get("day", 1))
+    if dayfirst is None and as_written.columns[0] in ("first", "day"):
+        _refuse_year_first(days, as_written, text)
+    if list(parts) == ["month", "year"]:
+        _refuse_no_year(parts, text)
     return days if "day" in parts else days.dt.to_period("M" if "month" in parts else "Y")
 
 
 def _normalise(text: pd.Series) -> pd.Series:
     """Join the parts of each day with hyphens: "4th March, 2021" becomes "4-m3-2021"."""
-    # 1871.1 is October beside 1871.09. Otherwise it may be a quarter or a tenth of a year.
-    tenths = r"\1.10" if text.str.fullmatch(r"\d{4}\.0[1-9]").any() else "?"
-    rewrites = {r"^(\d{4})\.1$": tenths, r"^\d{4}\.\d$": "?"}
+    text = _restore_october(text)
+    rewrites = {r"^\d{4}\.\d$": "?"}  # a month, a quarter or a tenth of a year
     if text.str.contains("[a-z]").any():
         rewrites |= {_WEEKDAY: "", r"(\d)(?:st|nd|rd|th|er)\b": r"\1", " de ": " "}
         rewrites |= {r"(\d)([a-z])": r"\1 \2", r"q[- ](\d)": r"q\1"}
         for number, names in enumerate(_MONTHS, start=1):
             rewrites[rf"\b(?:{names})[a-zéû]*"] = f"m{number} "
-    for pattern, replacement in (rewrites | {"[-/.,:_ 年月日]+": "-"}).items():
+    for pattern, replacement in (rewrites | {"[-/.,:_ 年月日년월일]+": "-"}).items():
         text = text.str.replace(pattern, replacement, regex=True)
     return text.str.removesuffix("-")
 
@@ -178,25 +229,44 @@ def _find_dayfirst(parts: pd.DataFrame, text: pd.Series) -> bool:
     if day_first.count() == month_first.count() and (first != second)[day_first.notna()].any():
         raise ValueError(
             f"line {line}: dates such as {text[line]!r} may have the day or the month first; "
-            "set dayfirst=True or dayfirst=False"
+            "set dayfirst=True or dayfirst=False, or date_format="
         )
-    dayfirst = bool(day_first.count() > month_first.count())
-    chosen = day_first if dayfirst else month_first
-    year_first = _assemble(first, second, year)
-    if year_first.count() >= chosen.count() and _span(year_first) < _span(chosen):
+    return bool(day_first.count() > month_first.count())
+
+
+def _refuse_year_first(days: pd.Series, as_written: pd.DataFrame, text: pd.Series) -> None:
+    year_first = _assemble(*(part for _, part in as_written.items()))
+    if year_first.count() >= days.count() and _span(year_first) < _span(days):
+        line = year_first.first_valid_index()
         raise ValueError(
             f"line {line}: dates such as {text[line]!r} may have the year first; "
-            "write it with four digits, or set dayfirst= if it comes last"
+            "set date_format=, or set dayfirst= if it comes last"
         )
-    return dayfirst
+
+
+def _refuse_no_year(parts: pd.DataFrame, text: pd.Series) -> None:
+    """Mar 21 is a day, not a year, if the months change more slowly than the numbers."""
+    month, number = parts["month"], parts["year"]
+    new_months, new_numbers = (np.count_nonzero(part.diff().dropna()) for part in (month, number))
+    if number.max() <= 31 and 0 < 2 * new_months < new_numbers:
+        line = month.first_valid_index()
+        raise ValueError(
+            f"line {line}: dates such as {text[line]!r} seem to have no year; list its column "
+            "too in date_column=, or set date_format= if the number is the year"
+        )
 
 
 def _span(days: pd.Series) -> pd.Timedelta:
     return days.max() - days.min()
 
 
+def _latest_year() -> int:
+    """The last year that two digits can mean."""
+    return datetime.date.today().year + 1
+
+
 def _assemble(year: pd.Series, month: pd.Series | int, day: pd.Series | int) -> pd.Series:
-    latest = datetime.date.today().year + 1
+    latest = _latest_year()
     year = year.where(year >= 100, latest - (latest - year) % 100)
     parts = pd.DataFrame({"year": year, "month": month, "day": day})
     possible = parts["year"].between(1600, 2199) & (parts["day"] <= 31)

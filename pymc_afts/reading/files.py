@@ -15,6 +15,8 @@ import pyarrow.parquet as pq
 from bs4.dammit import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
+from .options import Options
+
 MAX_BYTES = 100_000_000
 MAX_CELLS = 20_000_000
 SPACES = " "
@@ -32,10 +34,10 @@ class Grid:
     cells: pd.DataFrame
     separator: str | None = None
     usual_decimal: str | None = None  # settles 1.234 where the format implies a decimal point
-    header_rows: int | None = None  # where the format records it
+    has_schema: bool = False  # the format records the names; they stand on the lines up to 0
 
 
-def load_grids(path: Path, sheet: str | int | None) -> dict[str, Grid]:
+def load_grids(path: Path, options: Options) -> dict[str, Grid]:
     """Return the grid of each sheet asked for; other formats count as one sheet."""
     if not path.is_file():
         raise FileNotFoundError(f"{path}: no such file")
@@ -43,11 +45,16 @@ def load_grids(path: Path, sheet: str | int | None) -> dict[str, Grid]:
     try:
         with path.open("rb") as file:
             signature = file.read(4)
-        if signature in _WORKBOOK_SIGNATURES:
-            return _workbook_grids(path, sheet)
-        if sheet is not None:
+        is_workbook, is_parquet = signature in _WORKBOOK_SIGNATURES, signature == b"PAR1"
+        if options.sheet is not None and not is_workbook:
             raise ValueError("sheet= applies only to workbooks")
-        return {"": _parquet_grid(path) if signature == b"PAR1" else _text_grid(path)}
+        if options.encoding is not None and (is_workbook or is_parquet):
+            raise ValueError("encoding= applies only to text")
+        if options.header is not None and is_parquet:
+            raise ValueError("header= does not apply to Parquet, which records its names")
+        if is_workbook:
+            return _workbook_grids(path, options.sheet)
+        return {"": _parquet_grid(path) if is_parquet else _text_grid(path, options.encoding)}
     except (OSError, csv.Error, zipfile.BadZipFile, CalamineError, pa.ArrowException) as error:
         raise ValueError(f"cannot be read: {' '.join(str(error).split())}") from error
 
@@ -72,10 +79,22 @@ def _frame(rows: dict[int, list[str]]) -> pd.DataFrame:
     return cells.apply(lambda column: column.str.strip())
 
 
-def _text_grid(path: Path) -> Grid:
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise ValueError("is not a text, Excel or Parquet file")
+def _decode(data: bytes, encoding: str | None) -> str:
+    if encoding is None and data:
+        # Latin-1 reads any bytes, which keeps an installed detector from being asked.
+        return (
+            UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+        )
+    try:
+        return data.decode(encoding or "utf-8").removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise ValueError(f"cannot be read as {encoding}; check encoding= ({error})") from None
+
+
+def _text_grid(path: Path, encoding: str | None) -> Grid:
+    text = _decode(path.read_bytes(), encoding)
+    if "\0" in text:
+        raise ValueError("is not a text, Excel or Parquet file; if it is UTF-16, set encoding=")
     lines = re.split(r"\r*\n|\r", text)
     separator = _find_separator(lines)
     rows = _split_at_spaces(lines) if separator == SPACES else _split(lines, separator)
@@ -169,4 +188,4 @@ def _parquet_grid(path: Path) -> Grid:
     body = frame.astype("str").set_axis(header.columns, axis=1)
     cells = pd.concat([header, body]).fillna("")
     cells.index = pd.RangeIndex(1 - len(header), len(body) + 1)
-    return Grid(cells, usual_decimal=".", header_rows=len(header))
+    return Grid(cells, usual_decimal=".", has_schema=True)

@@ -1,12 +1,23 @@
 """Give each column a name and, where the header has one, a ticker."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from .layout import MISSING, NUMBER, Table, columns_of
-from .names import FIELDS, PRICES, names_dates, simplify, split_ticker
+from .names import (
+    FIELDS,
+    PRICES,
+    WRONG_NAMES,
+    Name,
+    listing,
+    matching,
+    names_dates,
+    simplify,
+    split_ticker,
+)
 
-type Name = str | int
-
+_TICKER_ROWS = ("ticker", "symbols")
 _BINANCE_KLINES = [
     "open_time",
     "open",
@@ -35,9 +46,33 @@ def name_columns(table: Table) -> dict[int, Name]:
     return {position: " ".join(name.split()) or position for position, name in names.items()}
 
 
+def locate(table: Table, wanted: Name, option: str) -> int:
+    """Return the column that an option gives by its name, on any header line, or its position."""
+    named = table.body.columns[_cells_named(table, wanted).any()]
+    found = list(named) or [at for at in table.body if str(at) == str(wanted)]
+    if len(found) > 1:
+        raise ValueError(f"several columns are named {wanted!r}; give {option}= a position")
+    if not found:
+        raise ValueError(
+            f"has no column {wanted!r} for {option}=; "
+            f"the columns are {listing(name_columns(table).values())}. {WRONG_NAMES}"
+        )
+    return found[0]
+
+
+def headed_by(table: Table, name: Name | None) -> Table:
+    """Keep only the header line that holds this name, if one does."""
+    holds = _cells_named(table, name).any(axis=1)
+    return replace(table, header=table.header[holds]) if holds.any() else table
+
+
 def header_tickers(table: Table, names: dict[int, Name]) -> dict[int, tuple[str, Name]]:
     """Return the ticker and field at each position, if the header gives both."""
     return _stacked_tickers(table, names) or _joined_tickers(table, names)
+
+
+def _cells_named(table: Table, name: Name | None) -> pd.DataFrame:
+    return table.header.isin(matching(table.header.to_numpy().flat, name))
 
 
 def _is_binance_klines(body: pd.DataFrame) -> bool:
@@ -51,11 +86,17 @@ def _line_of_names(table: Table) -> int:
     """Tell the names from titles, units, tickers and export details."""
     used = (table.kinds != MISSING).any()
 
-    def rank(line: int) -> tuple[float, int, bool, int, int]:
+    def rank(line: int) -> tuple[float, ...]:
         row = table.header.loc[line]
-        names = [name for name in row[used].iloc[1:] if name]
-        fields = sum(simplify(name) in FIELDS for name in names) / max(len(names), 1)
-        return fields, len(names), any(map(names_dates, row)), len(set(names)), line
+        corner, *others = row[used] if used.any() else row
+        names = [name for name in others if name]
+        fields = sum(simplify(name) in FIELDS for name in names)
+        mostly_fields = fields > max(1, len(others) / 2)
+        # A line that tells most columns apart outranks a stray "Price" in a stack of words.
+        whole = 2 * len(set(names)) > len(others) and simplify(corner) not in _TICKER_ROWS
+        heads_all = (whole, whole and names_dates(corner), whole and bool(corner))
+        share, dated = fields / max(len(names), 1), any(map(names_dates, row))
+        return mostly_fields, *heads_all, share, len(names), dated, len(set(row)), line
 
     return max(table.header.index, key=rank)
 
@@ -77,7 +118,7 @@ def _stacked_tickers(table: Table, names: dict[int, Name]) -> dict[int, tuple[st
     prices = [simplify(name) for name in fields.values() if simplify(name) in FIELDS]
     for line in sorted(header.index.drop(names_line), key=lambda line: abs(line - names_line)):
         row = header.loc[line]
-        labelled = simplify(row[0]) in ("ticker", "symbols")
+        labelled = simplify(row[0]) in _TICKER_ROWS
         tickers = row.where(row != "").ffill()  # a merged cell names the columns to its right
         pairs = {at: (tickers[at], name) for at, name in fields.items() if pd.notna(tickers[at])}
         named = [pair for pair in pairs.values() if isinstance(pair[1], str)]

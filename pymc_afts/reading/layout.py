@@ -7,18 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .dates import looks_like_dates
+from .dates import COMPACT_DAY, COMPACT_MONTH, YEAR, fits_format, looks_like_dates
 from .files import SPACES, Grid
 from .names import names_dates
-from .numbers import is_missing, looks_numeric
+from .numbers import is_missing, looks_numeric, mark_missing
+from .options import Options, as_list
 
 logger = logging.getLogger("pymc_afts")
 
 MISSING, NUMBER, DATE, TEXT = range(4)
 MAX_HEADER_ROWS = 8
+MOST_ROWS_OF_NOTES = 9
 _SUMMARY = (
     r"(?i)(?:(?:grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|median|moyenne|mittelwert"
-    r"|min|max|minimum|maximum|highest|lowest|std|count|rows|source|copyright)\b.*|\D*:"
+    r"|min|max|minimum|maximum|highest|lowest|std|count|rows|source|copyright)\b.*|\D+:"
 )
 
 
@@ -30,6 +32,7 @@ class Table:
     body: pd.DataFrame
     kinds: pd.DataFrame
     usual_decimal: str | None
+    row_numbers: pd.Series  # by line; they count the empty rows, which the body leaves out
 
 
 def columns_of(kinds: pd.DataFrame, kind: int, share: float = 0.5) -> pd.Index:
@@ -38,33 +41,78 @@ def columns_of(kinds: pd.DataFrame, kind: int, share: float = 0.5) -> pd.Index:
     return kinds.columns[(count > 0) & (count >= share * (kinds != MISSING).sum())]
 
 
-def find_table(grid: Grid) -> Table | None:
+def find_table(grid: Grid, options: Options) -> Table | None:
     """Return the first table, or None if the grid holds no row of numbers."""
-    filled = grid.cells.fillna("") != ""
-    cells = grid.cells.loc[filled.any(axis=1), filled.any()]
-    if cells.empty:
+    given = pd.Index(sorted({row + 1 for row in as_list(options.header)}))
+    cells = grid.cells.loc[min(given, default=None) :]
+    filled = cells.fillna("") != ""
+    cells = cells.loc[filled.any(axis=1), filled.any()]
+    if cells.empty or not given.isin(cells.index).all():
         return None
     cells = cells.set_axis(range(cells.shape[1]), axis=1)
-    kinds = _classify(cells)
-    if grid.header_rows is not None:
+    if options.na_values is not None:
+        cells = cells.apply(mark_missing, marks=as_list(options.na_values))
+    kinds = _classify(cells, options.date_format)
+    if grid.has_schema:
         header, body = cells.loc[:0], cells.loc[1:]
     else:
         rows = _describe_rows(cells, kinds, grid.separator)
-        if not rows["complete"].any():
+        if not rows["complete"].drop(given).any():
             return None
-        header_lines = _header_lines(cells, rows)
-        header = cells.loc[header_lines]
-        body = cells.loc[_body_lines(cells, rows, header_lines)]
-        header = _align(header, body)
+        _refuse_data_as_header(cells.loc[given[rows["complete"][given]]])
+        header_lines = given if len(given) else _header_lines(cells, rows)
+        if header_lines.empty and kinds.at[first := rows["complete"].idxmax(), 0] == TEXT:
+            _refuse_dates_across(cells.loc[:first])
+        body = cells.loc[_body_lines(cells, rows, header_lines, chosen=len(given) > 0)]
+        header = _align(cells.loc[header_lines], body)
         _check_widths(header, body, kinds.loc[body.index])
-    return Table(header.fillna(""), body.fillna(""), kinds.loc[body.index], grid.usual_decimal)
+    numbers = _number_rows(grid, header, body)
+    return Table(
+        header.fillna(""), body.fillna(""), kinds.loc[body.index], grid.usual_decimal, numbers
+    )
 
 
-def _classify(cells: pd.DataFrame) -> pd.DataFrame:
+def _classify(cells: pd.DataFrame, date_format: str | None) -> pd.DataFrame:
     flat = pd.concat([column for _, column in cells.items()], ignore_index=True)
     tests = [is_missing(flat), looks_like_dates(flat), looks_numeric(flat)]
     kinds = np.select(tests, [MISSING, DATE, NUMBER], TEXT).astype(np.int8)
+    if date_format:
+        words = flat[kinds == TEXT]
+        kinds[words.index[fits_format(words, date_format)]] = DATE
     return pd.DataFrame(kinds.reshape(cells.shape, order="F"), cells.index, cells.columns)
+
+
+def _number_rows(grid: Grid, header: pd.DataFrame, body: pd.DataFrame) -> pd.Series:
+    """Count the rows from 0, blank ones too. An empty line is one only in a single column."""
+    lines = body.index
+    double_spaced = len(lines) > 2 and (np.diff(lines) > 1).all()
+    if len(lines) and not double_spaced:
+        start = header.index[-1] + 1 if len(header) else lines[0]
+        skipped = grid.cells.loc[start : lines[-1]].drop(lines)
+        full_width = skipped.count(axis=1).clip(lower=1) >= body.count(axis=1).median()
+        lines = lines.union(skipped.index[full_width & skipped.apply(is_missing).all(axis=1)])
+    return pd.Series(range(len(lines)), lines)[body.index]
+
+
+def _refuse_data_as_header(complete: pd.DataFrame) -> None:
+    for line, row in complete.iterrows():
+        if not _may_be_names(row):
+            raise ValueError(f"line {line} holds data, not names; header= counts rows from 0")
+
+
+def _refuse_dates_across(top: pd.DataFrame) -> None:
+    for line, row in top.iloc[-2:, 1:].iterrows():
+        numbered = row.str.fullmatch(f"{YEAR}|{COMPACT_MONTH}|{COMPACT_DAY}")
+        dates = row[looks_like_dates(row) | numbered]
+        if dates.nunique() > max(2, len(row) / 2):
+            raise ValueError(
+                f"line {line}: the dates run across the table; transpose it, "
+                f"or take them as names with header={line - 1}"
+            )
+
+
+def _may_be_names(row: pd.Series) -> bool:
+    return bool(row.dropna().str.fullmatch(r"\D*|\d{1,6}").all())
 
 
 def _describe_rows(cells: pd.DataFrame, kinds: pd.DataFrame, separator: str | None) -> pd.DataFrame:
@@ -111,7 +159,7 @@ def _header_lines(cells: pd.DataFrame, rows: pd.DataFrame) -> pd.Index:
         return above.index[stacked][-MAX_HEADER_ROWS:]
     # Names may be whole numbers, as in the ",0" of pandas, when no key stands beside them.
     unkeyed = above.index[above["numeric"] & ~above["keyed"]][-1:]
-    if len(unkeyed) and cells.loc[unkeyed[0]].dropna().str.fullmatch(r"\D*|\d{1,6}").all():
+    if len(unkeyed) and _may_be_names(cells.loc[unkeyed[0]]):
         return unkeyed
     positions = [str(position) for position in cells.columns]
     numbered = len(positions) > 1 and cells.iloc[0].tolist() == positions
@@ -120,12 +168,14 @@ def _header_lines(cells: pd.DataFrame, rows: pd.DataFrame) -> pd.Index:
     return above.index[:0]
 
 
-def _body_lines(cells: pd.DataFrame, rows: pd.DataFrame, header_lines: pd.Index) -> pd.Index:
+def _body_lines(
+    cells: pd.DataFrame, rows: pd.DataFrame, header_lines: pd.Index, chosen: bool
+) -> pd.Index:
     if len(header_lines):
         rows = rows.loc[header_lines[-1] + 1 :]
         rows = rows[~_untitled_repeats(cells, rows, header_lines)]
     rows = rows.loc[(rows["keyed"] | rows["numeric"]).idxmax() :]
-    rows = _before_second_table(rows)
+    rows = _before_second_table(rows, chosen)
     rows = rows.drop(_footer_lines(cells, rows))
     undated = cells.loc[rows.index[~rows["keyed"]]].fillna("")
     summaries = [line for line, *row in undated.itertuples() if _is_summary(row)]
@@ -145,7 +195,7 @@ def _untitled_repeats(cells: pd.DataFrame, rows: pd.DataFrame, header_lines: pd.
     return repeated & (rows["keyed"] | repeated).shift(fill_value=True)
 
 
-def _before_second_table(rows: pd.DataFrame) -> pd.DataFrame:
+def _before_second_table(rows: pd.DataFrame, chosen: bool) -> pd.DataFrame:
     """A second table has a header that follows an empty line or a title."""
     after_title = ~(rows["keyed"] | rows["numeric"]).shift(fill_value=True)
     starts = rows["naming"] & (rows["after_gap"] | after_title) & ~rows["lone"]
@@ -155,8 +205,14 @@ def _before_second_table(rows: pd.DataFrame) -> pd.DataFrame:
     if not starts.any():
         return rows
     line = starts.idxmax()
-    if rows["complete"].loc[line:].any():
-        logger.info("A second table starts on line %d; only the first is read", line)
+    before, after = rows["complete"].loc[: line - 1].sum(), rows["complete"].loc[line:].sum()
+    if before <= MOST_ROWS_OF_NOTES < after and not chosen:
+        raise ValueError(
+            f"a short table stands above a long one; choose with header=, "
+            f"as in header={line - 1} for the names on line {line}"
+        )
+    if after:
+        logger.info("Only the first table is read; header=%d gives the second", line - 1)
     return rows.loc[: line - 1]
 
 

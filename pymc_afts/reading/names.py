@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+type Name = str | int
+
 _ADJUSTED = """adjclose adjustedclose adjusted closeadj closeadjusted adjcloseprice adjprice
     adjustedcloseprice adjustedprice adjclosingprice adjustedclosingprice clotureajustee"""
 _CLOSE = """close closelast closeprice closingprice closing pxlast schluss schlusskurs cloture
@@ -36,6 +38,8 @@ POSSIBLE_TICKERS = [
     "variable",
     "currency",
 ]
+
+WRONG_NAMES = "If these are not its names, set encoding= or header="
 
 DATE_PARTS = {
     "year": {"year", "yr", "yyyy", "jahr", "annee", "ano", "anno"},
@@ -81,6 +85,15 @@ def split_ticker(name: object) -> tuple[str, str] | None:
     text = re.sub(r"[()']", "", str(name))
     match = next(filter(None, (pattern.fullmatch(text) for pattern in _TICKER_AND_FIELD)), None)
     return (match["ticker"], match["field"]) if match else None
+
+
+def matching(names: Iterable[Name], wanted: Name | None) -> list[str]:
+    """Match exactly or, failing that, in any letter case."""
+    if not isinstance(wanted, str):
+        return []
+    texts = [name for name in names if isinstance(name, str)]
+    exact = [name for name in texts if name == wanted]
+    return exact or [name for name in texts if name.casefold() == wanted.strip().casefold()]
 
 
 def listing(items: Iterable[object], limit: int = 12) -> str:

@@ -5,15 +5,19 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from .dates import looks_like_dates
+
 MISSING_NUMBERS = [-99.99, -999.0]
 
-_DASHES = "[-\u2013\u2014.?]+"
-_MISSING = rf"(?i)(|{_DASHES}|n\.?/?[ad]\.?|nan|nat|null|none|<na>|#n/a.*|#nv|missing)"
+# Dashes, dots, ellipses and other bare marks, of any width. Excel's ### hides a value: not that.
+_MARKS = "[-\u2010-\u2015\u2212\uff0d\u30fc.\u2025\u2026\u22ef\xb7?*:/_ ]+"
+_MISSING = rf"(?i)(|{_MARKS}|n\.?/?[ad]\.?|nan|nat|null|none|<na>|#n/a.*|#nv|missing)"
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|zł|kr)"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _SIGNS = f"(?:[-+\u2212\u2013( \xa0]|{_CURRENCY})*"
 _DIGITS = "[.,]?[0-9][0-9.,'\u2019 \xa0\u202f\u2009]*"
 _LOOKS_NUMERIC = rf"{_SIGNS}{_DIGITS}{_EXPONENT}(?:[)%kKMB\s\xa0]|{_CURRENCY})*"
+_EXCEL_ERROR = "#[A-Z/0]+[!?]|###+"
 _MULTIPLES = {"[kK]$": "e3", "M$": "e6", "B$": "e9"}
 
 
@@ -22,9 +26,26 @@ def is_missing(cells: pd.Series) -> pd.Series:
     return cells.fillna("").str.fullmatch(_MISSING)
 
 
+def mark_missing(cells: pd.Series, marks: list[str | float]) -> pd.Series:
+    """Respell the caller's marks for a missing value. A number matches in any spelling."""
+    texts = pd.Series(marks).astype("str")
+    numbers = pd.to_numeric(texts, errors="coerce").dropna()
+    as_numbers = pd.to_numeric(cells.str.replace(r",(0*)$", r".\1", regex=True), errors="coerce")
+    return cells.mask(cells.isin(texts) | as_numbers.isin(numbers), "NA")
+
+
 def looks_numeric(cells: pd.Series) -> pd.Series:
-    """Flag cells that have the outline of a number, with either decimal mark."""
-    return cells.str.fullmatch(_LOOKS_NUMERIC)
+    """Flag cells that have the outline of a number, or an error in the place of one."""
+    return cells.str.fullmatch(f"(?:{_LOOKS_NUMERIC}|{_EXCEL_ERROR})")
+
+
+def has_unknown_unit(cells: pd.Series) -> bool:
+    """Whether most cells are numbers with a word beside them, as "1.2 Mio" is."""
+    filled = cells[~is_missing(cells)]
+    with_word = filled.str.fullmatch(rf"(?:\D{{1,3}} )?-?{_DIGITS}\D{{0,6}}") & ~looks_numeric(
+        filled
+    )
+    return bool((with_word & ~looks_like_dates(filled)).mean() > 0.5)
 
 
 def evident_decimal(cells: pd.Series) -> str | None:
@@ -50,7 +71,10 @@ def parse_numbers(
     values = plain.astype("float64[pyarrow]").astype(float)
     if not (finite := np.isfinite(values)).all():
         line = finite.idxmin()
-        raise ValueError(f"line {line}: {cells[line]!r} in column {name!r} is not a number")
+        raise ValueError(
+            f"line {line}: {cells[line]!r} in column {name!r} is not a number; "
+            "if it marks a missing value, give it as na_values="
+        )
     return values[~values.isin(MISSING_NUMBERS)]
 
 
