@@ -116,6 +116,7 @@ def test_dates_under_any_name_are_read_or_refused(write, spelling, dates, row):
         ("Ticker,x\nA,1.5\nA,2.5\nB,7.5\n", "several tickers and no dates"),
         ("2021-04-09,187.5\n\nDate,Close\n" + newest_first("%F"), "header=2"),
         ("x\n#DIV/0!\n1.5\n2.5\n", "line 2: '#DIV/0!'"),
+        ("x\n\uff11\uff0e\uff15\n1.5\n2.5\n", "line 2: .* is not a number"),
     ],
 )
 def test_layouts_that_would_lose_data_are_refused(write, text, message):

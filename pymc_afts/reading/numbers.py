@@ -17,7 +17,8 @@ _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _SIGNS = f"(?:[-+\u2212\u2013( \xa0]|{_CURRENCY})*"
 _DIGITS = "[.,]?[0-9][0-9.,'\u2019 \xa0\u202f\u2009]*"
 _LOOKS_NUMERIC = rf"{_SIGNS}{_DIGITS}{_EXPONENT}(?:[)%kKMB\s\xa0]|{_CURRENCY})*"
-_EXCEL_ERROR = "#[A-Z/0]+[!?]|###+"
+# Values that cannot be read, and must not pass for names: errors, infinity, full-width digits.
+_UNREADABLE = "#[A-Z/0]+[!?]|###+|[-+][Ii]nf|[-\uff0d]?[\uff10-\uff19\uff0e]+"
 _MULTIPLES = {"[kK]$": "e3", "M$": "e6", "B$": "e9"}
 
 
@@ -36,7 +37,7 @@ def mark_missing(cells: pd.Series, marks: list[str | float]) -> pd.Series:
 
 def looks_numeric(cells: pd.Series) -> pd.Series:
     """Flag cells that have the outline of a number, or an error in the place of one."""
-    return cells.str.fullmatch(f"(?:{_LOOKS_NUMERIC}|{_EXCEL_ERROR})")
+    return cells.str.fullmatch(f"(?:{_LOOKS_NUMERIC}|{_UNREADABLE})")
 
 
 def has_unknown_unit(cells: pd.Series) -> bool:
