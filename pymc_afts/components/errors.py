@@ -1,12 +1,14 @@
 """Laws of the standardised shock z, each with mean 0 and variance 1."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.graph import vectorize_graph
 from pytensor.tensor import TensorVariable
 from scipy import special
 
@@ -14,12 +16,37 @@ from pymc_afts.components.parameters import Parameters, Shapes, Tensors, logisti
 from pymc_afts.numerics.batches import Arrays, one_thread
 from pymc_afts.parts import Part
 
+# Double-exponential nodes on a half line. They reach the 1e30 that a t with nu near 2 needs.
+_STEP = 0.1
+_GRID = np.arange(-3.9, 5.6, _STEP)
+_SIZES = np.exp(np.sinh(_GRID) / 2)
+_WIDTHS = _STEP * np.cosh(_GRID) / 2 * _SIZES
+
+type OfShock = Callable[[TensorVariable, Tensors], TensorVariable]
+
+
+class Nodes(NamedTuple):
+    """A discrete stand-in for a law: E f(z) is the sum of exp(log_weight) f(z)."""
+
+    z: TensorVariable
+    log_weight: TensorVariable
+
+    def at(self, function: OfShock, p: Tensors) -> TensorVariable:
+        """`function(z, p)` at each node, along a new first axis."""
+        z, own = pt.dscalar(), {name: value.type() for name, value in p.items()}
+        value = function(z, own) + pt.zeros_like(z)  # It gets the axis even if it ignores z.
+        return vectorize_graph(value, {z: self.z} | {own[k]: p[k] for k in p})
+
+    def expect(self, function: OfShock, p: Tensors) -> TensorVariable:
+        return (pt.moveaxis(self.at(function, p), 0, -1) * pt.exp(self.log_weight)).sum(-1)
+
 
 @dataclass(frozen=True)
 class Errors(Part):
     """An error law. Densities and draws are tensors; the tails, for risk, are NumPy."""
 
     title: ClassVar[str]
+    is_symmetric: ClassVar[bool] = False
 
     @property
     def shapes(self) -> Shapes:
@@ -42,6 +69,30 @@ class Errors(Part):
         """E[Z; Z < z], from which expected shortfall follows."""
         raise NotImplementedError
 
+    def nodes(self, p: Tensors) -> Nodes:
+        """Quadrature for any function that is smooth on each side of zero."""
+        z = pt.constant(np.r_[-_SIZES, _SIZES])
+        log_weight = self.logpdf(z, pt.ones(()), p) + np.log(np.r_[_WIDTHS, _WIDTHS])
+        # Mass and variance are made exact, since an error in them would compound over dates.
+        log_weight -= pt.log(pt.exp(log_weight).sum())
+        return Nodes(z / pt.sqrt((pt.exp(log_weight) * z**2).sum()), log_weight)
+
+    def falls(self, p: Tensors) -> tuple[Any, Any]:
+        """P(z < 0) and E[z^2; z < 0]: the share of dates, and of variance, in negative shocks."""
+        if self.is_symmetric:
+            return 0.5, 0.5
+        z, log_weight = self.nodes(p)
+        mass = pt.exp(log_weight) * (z < 0)
+        return mass.sum(), (mass * z**2).sum()
+
+    def halves(self, p: Tensors) -> Nodes:
+        """A fall and a rise, exact for a function that is a + b z^2 on each side of zero."""
+        chance, share = self.falls(p)
+        z = [-((share / chance) ** 0.5), ((1 - share) / (1 - chance)) ** 0.5]
+        return Nodes(
+            pt.as_tensor(z, dtype=float), pt.log(pt.as_tensor([chance, 1 - chance], dtype=float))
+        )
+
     @one_thread
     def sample(self, p: Arrays, size: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
         """Values of `draw`. The parameters broadcast against `size`."""
@@ -52,6 +103,7 @@ class Errors(Part):
 @dataclass(frozen=True)
 class Normal(Errors):
     title: ClassVar = "normal"
+    is_symmetric: ClassVar = True
 
     def logpdf(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
         return -0.5 * (np.log(2 * np.pi) + pt.log(variance) + shock**2 / variance)
@@ -71,6 +123,7 @@ class StudentT(Errors):
     """Student's t with `nu` > 2 degrees of freedom, scaled to unit variance."""
 
     title: ClassVar = "t"
+    is_symmetric: ClassVar = True
 
     @property
     def shapes(self) -> Shapes:
@@ -102,6 +155,7 @@ class SkewedT(StudentT):
     """Hansen's (1994) law: a t whose halves are stretched by 1 - `skew` and 1 + `skew`."""
 
     title: ClassVar = "skewed t"
+    is_symmetric: ClassVar = False
 
     @property
     def shapes(self) -> Shapes:
@@ -133,6 +187,17 @@ class SkewedT(StudentT):
         t, stretch = _unstretched(z, p)
         stretched = stretch**2 * super().partial_mean(t, p) + mean * (t >= 0)
         return (stretched - mean * self.cdf(z, p)) / sd
+
+    def falls(self, p: Tensors) -> tuple[Any, Any]:
+        """Those below the mode have a closed form, and Gauss's rule adds the rest."""
+        mean, sd = _stretched_moments(p, pt)
+        nu, left = _capped(p["nu"]), 1 - p["skew"]
+        half_mean = _peak(nu, pt) * (nu - 2) / (nu - 1)
+        square = (left**3 / 2 + 2 * mean * left**2 * half_mean + mean**2 * left / 2) / sd**2
+        points, weights = np.polynomial.legendre.leggauss(4)
+        z = -mean / sd * (1 + points) / 2
+        mass = mean / sd * weights / 2 * pt.exp(self.logpdf(z, pt.ones(()), p))
+        return left / 2 + mass.sum(), square + (mass * z**2).sum()
 
 
 ERRORS: dict[str, Errors] = {"t": StudentT(), "normal": Normal(), "skewt": SkewedT()}

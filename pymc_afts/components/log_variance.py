@@ -1,7 +1,7 @@
 """The latent log variance of stochastic volatility, and the grid on which it is summed out."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
@@ -9,11 +9,12 @@ from pytensor.gradient import disconnected_grad
 from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.parameters import Parameters, Shapes, Tensors, logistic, share
-from pymc_afts.components.variances import Variance
+from pymc_afts.components.variances import Variance, capped
 from pymc_afts.numerics.grid_filter import SPACING
 
 _REACH = (5, 7)  # Stationary standard deviations below and above the mean. Crashes lie above.
 _MOST_POINTS = 150  # On each side: enough for a persistence of 0.999.
+GRID_POINTS = 2 * _MOST_POINTS + 1
 
 
 class Grid(NamedTuple):
@@ -31,6 +32,10 @@ class LogVariance(Variance):
     """The state is the log variance's next mean, and the `spread` of the noise still to come."""
 
     leverage: bool = False
+    cap: float | None = None
+    """The largest |z| that leverage passes on. The exponential of an uncapped t has no mean."""
+
+    is_logarithmic: ClassVar = True
 
     @property
     def title(self) -> str:
@@ -48,9 +53,13 @@ class LogVariance(Variance):
         mean = p["mean_log_variance"] + p["persistence"] * (log_variance - p["mean_log_variance"])
         if not self.leverage:
             return mean
-        return mean + shock * (p["leverage"] * p["vol_of_vol"] * pt.exp(-log_variance / 2))
+        z = capped(shock * pt.exp(-log_variance / 2), self.cap)
+        return mean + p["leverage"] * p["vol_of_vol"] * z
 
-    def spread(self, p: Tensors) -> TensorVariable:
+    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+        return self.drift(pt.log(variance), shock, p)
+
+    def noise(self, p: Tensors) -> TensorVariable:
         """The standard deviation of the next log variance about its `drift`."""
         return (
             p["vol_of_vol"] * pt.sqrt(1 - p["leverage"] ** 2) if self.leverage else p["vol_of_vol"]
@@ -70,12 +79,12 @@ class LogVariance(Variance):
     ) -> Tensors:
         return {
             "log_variance": self.drift(state["log_variance"], shock, p),
-            "spread": self.spread(p),
+            "spread": self.noise(p),
         }
 
     def grid(self, p: Tensors) -> Grid:
         """Points move smoothly with the parameters; only the far ends come and go."""
-        spacing = SPACING * self.spread(p)
+        spacing = SPACING * self.noise(p)
         width = self.stationary_sd(p) / spacing
         bounded = disconnected_grad(pt.switch(width < _MOST_POINTS, width, _MOST_POINTS))
         below, above = (pt.ceil(pt.minimum(reach * bounded, _MOST_POINTS)) for reach in _REACH)
@@ -84,7 +93,7 @@ class LogVariance(Variance):
         mean = p["mean_log_variance"]
         return Grid(mean + spacing * steps, mean - spacing * below, spacing, law)
 
-    def long_run(self, p: Tensors) -> TensorVariable | None:
+    def long_run(self, p: Parameters) -> TensorVariable | None:
         if self.leverage:
             return None
         return pt.exp(p["mean_log_variance"] + self.stationary_sd(p) ** 2 / 2)

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.parameters import RAW, Parameters, Shapes, Tensors
+from pymc_afts.components.roots import dominant_root
 from pymc_afts.parts import Part
 
 
@@ -90,6 +92,14 @@ class LinearMean(Part):
         """The inverse of `intercept_for`."""
         base = self.intercept_for(pt.zeros(()), p)
         return (p["intercept"] - base) / (1 - p["phi"].sum(-1) if self.ar else 1)
+
+    def settled(self, p: Parameters, **changes: TensorVariable) -> TensorVariable:
+        """`long_run`, or NaN where a user's prior allows an AR that never settles."""
+        level = self.long_run(p | changes)
+        return self.if_stationary(level, p) if "phi" in p.priors else level
+
+    def if_stationary(self, level: TensorVariable, p: Tensors) -> TensorVariable:
+        return pt.switch(dominant_root(p["phi"]) < 1, level, np.nan) if self.ar else level
 
     def variance_ratio(self, p: Tensors) -> TensorVariable | None:
         """Var(y) / Var(e), for a pure AR or MA."""

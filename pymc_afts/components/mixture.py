@@ -1,4 +1,4 @@
-"""One-step predictive laws: for each date, a mixture over draws and regimes."""
+"""Predictive laws by date: an exact mixture over draws and regimes, or a simulated sample."""
 
 from dataclasses import dataclass
 
@@ -22,6 +22,9 @@ class Mixture:
     scale: np.ndarray
     errors: Errors
     shape: Arrays
+
+    def __len__(self) -> int:
+        return len(self.loc)
 
     def mean(self) -> np.ndarray:
         return self._average(self.loc)
@@ -49,9 +52,14 @@ class Mixture:
 
     def tail_mean(self, quantile: np.ndarray) -> np.ndarray:
         """E[y | y < quantile]."""
+        below, depth = self.tail(quantile)
+        return quantile - self._average(depth) / self._average(below)
+
+    def tail(self, quantile: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each component, P(y < quantile) and E[quantile - y; y < quantile]."""
         z = (quantile[:, None] - self.loc) / self.scale
-        below, partial = self.errors.cdf(z, self.shape), self.errors.partial_mean(z, self.shape)
-        return self._average(self.loc * below + self.scale * partial) / self._average(below)
+        below = self.errors.cdf(z, self.shape)
+        return below, self.scale * (z * below - self.errors.partial_mean(z, self.shape))
 
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """(dates, count) values, from components picked evenly by weight."""
@@ -63,3 +71,20 @@ class Mixture:
 
     def _average(self, values: np.ndarray) -> np.ndarray:
         return np.einsum("dc,dc->d", self.weight, values)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Equally likely `values`, (dates, paths)."""
+
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def quantile(self, level: float) -> np.ndarray:
+        return np.quantile(self.values, level, axis=1)
+
+    def tail(self, quantile: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        depth = np.maximum(quantile[:, None] - self.values, 0)
+        return depth > 0, depth

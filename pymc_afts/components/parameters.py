@@ -24,8 +24,11 @@ class Parameters(dict[str, TensorVariable]):
     """The parameters declared so far in the current `pm.Model`.
 
     `scale` and `centre` are the data's standard deviation and mean. Defaults are multiples of
-    them, which frees them of units.
+    them, which frees them of units. `errors` is the law of the shocks, whose parameters are
+    declared before those of the variance.
     """
+
+    errors: Any
 
     def __init__(
         self,
@@ -70,6 +73,14 @@ class Parameters(dict[str, TensorVariable]):
             value = pm.Deterministic(name, value, dims=self.dims(name))
         self[name] = value
         return value
+
+    def report(self, name: str, value: TensorVariable) -> None:
+        """Put a derived quantity in the posterior, unless a part has its own of that name."""
+        model = pm.modelcontext(None)
+        if model.name_for(name) in model.named_vars:
+            self[name] = value
+        else:
+            self.record(name, value)
 
     def dims(self, name: str) -> tuple[str, ...]:
         # A nested model prefixes the names of variables, but not those of dimensions.

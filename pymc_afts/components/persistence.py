@@ -1,4 +1,4 @@
-"""Priors on GARCH coefficients that keep every regime positive and their average stationary."""
+"""Priors on GARCH coefficients that keep every regime positive and the variance stationary."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -27,7 +27,7 @@ _ONE_BY_ONE = {
 
 
 def declare_coefficients(p: Parameters, differences: Mapping[str, str]) -> None:
-    """Declare alpha, beta, their `differences` between regimes, and `persistence`."""
+    """Declare alpha, beta and their `differences` between regimes, with a persistence below 1."""
     p.shapes["persistence"] = p.shapes["omega"]
     bases: list[str] = [base for base in ("alpha", "beta") if base in p.shapes]
     pairs = {base: differences.get(base) for base in bases}
@@ -37,8 +37,8 @@ def declare_coefficients(p: Parameters, differences: Mapping[str, str]) -> None:
     if "persistence" in p.priors:
         raise ValueError("Give priors on persistence or on the coefficients it sums, not on both.")
     _one_by_one(p, pairs)
-    halves = [pt.atleast_1d(p[step]).sum(-1) / 2 for step in pairs.values() if step]
-    p.record("persistence", pt.add(*[p[base].sum(-1) for base in pairs], *halves))
+    steps = [_weight(p, step) * pt.atleast_1d(p[step]).sum(-1) for step in pairs.values() if step]
+    p["persistence"] = pt.add(*[p[base].sum(-1) for base in pairs], *steps)
 
 
 def declare_integrated(p: Parameters) -> None:
@@ -57,6 +57,12 @@ def lag_weights(order: int) -> np.ndarray:
     return np.r_[2.0, np.full(order - 1, 1.5)]
 
 
+def _weight(p: Parameters, difference: str) -> Any:
+    """How much a difference adds to the persistence: a half, if the shocks are symmetric."""
+    chance, variance = p.errors.falls(p)
+    return {"gamma": variance, "delta": chance, "gamma1": 1 - variance}[difference]
+
+
 def _over_lags(p: Parameters, name: str) -> TensorVariable:
     shape = p.shape(name)
     return split(f"{name}_lags", lag_weights(shape[-1]), shape)
@@ -66,14 +72,18 @@ def _share_out(p: Parameters, pairs: Mapping[str, str | None]) -> None:
     """Draw the persistence, then divide it between shocks and variances, lags and regimes."""
     regimes, has_beta = p.shape("omega"), "beta" in pairs
     centre = 3.6 if has_beta else -0.8 + 0.7 * np.log(p.shape("alpha")[-1])
-    total = p.add("persistence", lambda: share("persistence", centre, 0.65, regimes), 0.0, 1.0)
+    if "persistence" in p.priors:
+        total = p.add("persistence", lower=0.0, upper=1.0)
+    else:  # Not reported from here, since a subclass may add to the equation.
+        total = p["persistence"] = share("persistence", centre, 0.65, regimes)
     shocks = share("shock_share", -2.4, 0.4, regimes) if has_beta else pt.ones(())
     for (base, step), part in zip(pairs.items(), (shocks, 1 - shocks), strict=False):
         average = (total * part)[..., None] * _over_lags(p, base)
         if step:
-            tilt = 4 * share(step, *_ASYMMETRY[step], p.shape(step)) - 2
+            weight, within = _weight(p, step), share(step, *_ASYMMETRY[step], p.shape(step))
+            tilt = within / weight - (1 - within) / (1 - weight)
             lags = slice(None) if p.shape(step) else 0  # STAR's difference is in lag 1 alone.
-            average = average[..., lags].inc(-p.record(step, average[..., lags] * tilt) / 2)
+            average = average[..., lags].inc(-weight * p.record(step, average[..., lags] * tilt))
         p.record(base, average)
 
 
@@ -99,34 +109,39 @@ def _one_by_one(p: Parameters, pairs: Mapping[str, str | None]) -> None:
             for base, step in pairs.items()
             for lag in range(shapes[base][-1])
         ]
-        _fill(lags, entries, draw)
+        _fill(lags, entries, {s: _weight(p, s) for s in pairs.values() if s}, draw)
     for name in free:
         values = [entries[name, index] for index in np.ndindex(shapes[name])]
         p.record(name, pt.stack(values).reshape(p.shape(name)))
 
 
-def _fill(lags: list[tuple[Entry, Entry]], entries: dict[Entry, Any], draw: Callable) -> None:
+def _fill(
+    lags: list[tuple[Entry, Entry]], entries: dict[Entry, Any], weights: dict, draw: Callable
+) -> None:
     """Draw the entries that are None: each lag's coefficient, then its difference if it has one."""
 
+    def least(base: Entry, step: Entry) -> Any:
+        return _least(entries[base], entries.get(step, 0.0), weights.get(step[0], 0.0))
+
     def room() -> Any:
-        return 1 - sum(_least(entries[base], entries.get(step, 0.0)) for base, step in lags)
+        return 1 - sum(least(*lag) for lag in lags)
 
     for base, step in lags:
-        difference = entries.get(step, 0.0)
+        difference, weight = entries.get(step, 0.0), weights.get(step[0], 0.0)
         if entries[base] is None and difference is None:
-            entries[base] = draw(base, 0.0, 2 * room())
+            entries[base] = draw(base, 0.0, room() / (1 - weight))
         elif entries[base] is None:
             lower = pt.maximum(0.0, -difference)
             entries[base] = draw(base, lower, lower + room())
         if difference is None:
-            entries[step] = draw(step, -entries[base], 2 * room() - entries[base])
+            entries[step] = draw(step, -entries[base], room() / weight - entries[base])
 
 
-def _least(base: Any, difference: Any) -> Any:
+def _least(base: Any, difference: Any, weight: Any) -> Any:
     """The least that a lag can add to the persistence, given what is known of it."""
     if difference is None:
-        return 0.0 if base is None else base / 2
-    return abs(difference) / 2 if base is None else base + difference / 2
+        return 0.0 if base is None else base * (1 - weight)
+    return (pt.maximum(0.0, -difference) if base is None else base) + weight * difference
 
 
 def _names(pairs: Mapping[str, str | None]) -> list[str]:

@@ -5,6 +5,7 @@ impacts still pending, so GARCH(1, 1) carries one number and no model keeps lags
 """
 
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -13,7 +14,9 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from pymc_afts.components import persistence
+from pymc_afts.components.errors import Errors
 from pymc_afts.components.floor import default_floor, log_multiplier, usual_log_multiplier
+from pymc_afts.components.forms import form_of
 from pymc_afts.components.parameters import (
     Parameters,
     Shapes,
@@ -24,7 +27,11 @@ from pymc_afts.components.parameters import (
     share,
     split,
 )
+from pymc_afts.numerics.batches import Arrays
 from pymc_afts.parts import Part
+
+CAP = 8.0
+"""The default cap on the shock that moves a log variance, in standard deviations."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,8 @@ class Variance(Part):
 
     has_jumps: ClassVar[bool] = False
     """Whether the likelihood is discontinuous, which NUTS must be told."""
+    is_logarithmic: ClassVar[bool] = False
+    """Whether floor and impacts add up to the log of the variance."""
 
     @property
     def title(self) -> str:
@@ -53,9 +62,31 @@ class Variance(Part):
         """What this date adds to the variance 1, 2, ... dates later, on the last axis."""
         raise NotImplementedError
 
-    def long_run(self, p: Tensors) -> TensorVariable | None:
+    def growth(self, z: TensorVariable, p: Tensors) -> TensorVariable:
+        """The share of a high variance that a shock of `z` sds passes on to each later date."""
+        low, high = (pt.constant(np.array([level])) for level in (1.0, 1e30))
+        rise = self.impact(z * pt.sqrt(high), high, p) - self.impact(z * low, low, p)
+        return rise / (self.link(high, p) - self.link(low, p))
+
+    def carryover(self, errors: Errors, p: Tensors) -> TensorVariable:
+        """The expected `growth`. Its sum over the lags is the persistence."""
+        nodes = errors.halves(p) if form_of(self).is_quadratic else errors.nodes(p)
+        return nodes.expect(self.growth, {name: p[name] for name in self.shapes})
+
+    @property
+    def has_persistence(self) -> bool:
+        """Whether `impact` is all that one date passes to the next."""
+        has_impact = type(self).impact is not Variance.impact
+        return has_impact and _is_ours(self.predict) and _is_ours(self.update)
+
+    def decays(self, errors: Errors) -> bool:
+        """Whether a shock is expected to fade by `carryover`, from any level of the variance."""
+        return self.has_persistence and form_of(self).is_linear
+
+    def long_run(self, p: Parameters) -> TensorVariable | None:
         """The unconditional variance, if it has a closed form."""
-        return None
+        is_plain = self.has_persistence and _is_ours(self.floor) and not self.is_logarithmic
+        return _settled(p["omega"], p) if is_plain and form_of(self).is_proportional else None
 
     def floor(self, row: Tensors, p: Tensors) -> TensorVariable:
         return p["omega"] * pt.exp(log_multiplier(row, p))
@@ -77,15 +108,23 @@ class Variance(Part):
     def start_at(self, variance: TensorVariable, row: Tensors, p: Tensors) -> Tensors:
         """As `start`, but the first variance is `variance` itself."""
         pending = self.start(variance, p)["pending"]
-        return {"pending": pending[..., 0].set(self.link(variance) - self.floor(row, p))}
+        return {"pending": pending[..., 0].set(self.link(variance, p) - self.floor(row, p))}
 
     def typical_impact(self, variance: TensorVariable, p: Tensors) -> TensorVariable:
         size = pt.sqrt(variance)
         return (self.impact(size, variance, p) + self.impact(-size, variance, p)) / 2
 
-    def link(self, variance: TensorVariable) -> TensorVariable:
+    def link(self, variance: TensorVariable, p: Tensors) -> TensorVariable:
         """The scale on which floor and impacts add up."""
-        return variance
+        return pt.log(variance) if self.is_logarithmic else variance
+
+    def noise(self, p: Tensors) -> TensorVariable:
+        """The standard deviation of normal noise that each date adds on that scale."""
+        return pt.zeros(())
+
+    def remarks(self, draws: Arrays) -> Iterator[str]:
+        """What `Fit.check` should say of this posterior, in plain words."""
+        yield from ()
 
 
 @dataclass(frozen=True)
@@ -105,7 +144,7 @@ class Constant(Variance):
 
         p.add("sigma", default, lower=0.0)
 
-    def long_run(self, p: Tensors) -> TensorVariable:
+    def long_run(self, p: Parameters) -> TensorVariable:
         return p["sigma"] ** 2
 
     def predict(self, state: Tensors, row: Tensors, p: Tensors) -> TensorVariable:
@@ -148,9 +187,6 @@ class Garch(Variance):
 
     def declare_floor(self, p: Parameters) -> None:
         p.add("omega", lambda: default_floor(p), lower=0.0)
-
-    def long_run(self, p: Tensors) -> TensorVariable | None:
-        return p["omega"] / (1 - p["persistence"])
 
 
 @dataclass(frozen=True)
@@ -236,8 +272,12 @@ class StarArch(Garch):
             average, high = default_floor(p), ratio()
             p.record("gamma0", p.record("omega", 2 * average / (1 + high)) * (high - 1))
 
-    def long_run(self, p: Tensors) -> TensorVariable:
-        return (p["omega"] + p["gamma0"] / 2) / (1 - p["persistence"])
+    def decays(self, errors: Errors) -> bool:
+        """Only with symmetric shocks does the transition average a half at every level."""
+        return errors.is_symmetric and _is_ours(self.impact) and _is_ours(self.transition)
+
+    def long_run(self, p: Parameters) -> TensorVariable | None:
+        return _settled(p["omega"] + p["gamma0"] / 2, p) if self.decays(p.errors) else None
 
 
 @dataclass(frozen=True)
@@ -250,8 +290,10 @@ class Igarch(Garch):
         centre = -4.5 - usual_log_multiplier(p)
         p.add("omega", lambda: p.scale**2 * pt.exp(centre + logistic("omega", 0, 0.8)), lower)
 
-    def long_run(self, p: Tensors) -> None:
-        return None
+    @property
+    def has_persistence(self) -> bool:
+        """It is 1 by construction, so there is nothing to report."""
+        return False
 
 
 @dataclass(frozen=True)
@@ -260,13 +302,17 @@ class Egarch(Variance):
 
     p: int = 1
     q: int = 1
+    cap: float | None = None
+    """The largest |z| that counts. The exponential of an uncapped t has no mean."""
+
+    is_logarithmic: ClassVar = True
 
     @property
     def shapes(self) -> Shapes:
         return GjrGarch(self.p, self.q).shapes
 
     def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
-        z = shock / pt.sqrt(variance)
+        z = capped(shock / pt.sqrt(variance), self.cap)
         news = p["alpha"] * (abs(z) - np.sqrt(2 / np.pi)) + p["gamma"] * z
         return total(news, p["beta"] * pt.log(variance))
 
@@ -280,8 +326,14 @@ class Egarch(Variance):
         # In this form the variance, its root and their inverses all come from one exponential.
         return pt.sqr(1 / pt.exp(-0.5 * super().predict(state, row, p)))
 
-    def link(self, variance: TensorVariable) -> TensorVariable:
-        return pt.log(variance)
+    def remarks(self, draws: Arrays) -> Iterator[str]:
+        tilt = abs(draws["gamma"] / draws["alpha"])
+        if tilt.max() <= 1 and (np.median(tilt, axis=0) > 0.9).any():
+            yield (
+                "gamma presses against its prior's bound, |gamma| < alpha, which keeps a large "
+                "shock from lowering the variance. To lift it, give gamma a prior such as "
+                'priors={"gamma": Prior("Normal", mu=0, sigma=0.2)}.'
+            )
 
     def declare(self, p: Parameters) -> None:
         def beta() -> TensorVariable:
@@ -307,6 +359,19 @@ class Egarch(Variance):
         p.add("alpha", alpha)
         p.add("gamma", gamma)
         p.add("omega", omega)
+
+
+def capped(z: TensorVariable, cap: float | None) -> TensorVariable:
+    return z if cap is None else pt.minimum(pt.maximum(z, -np.float64(cap)), np.float64(cap))
+
+
+def _settled(floor: TensorVariable, p: Tensors) -> TensorVariable:
+    return pt.switch(p["persistence"] < 1, floor / (1 - p["persistence"]), np.inf)
+
+
+def _is_ours(method: Callable) -> bool:
+    """Whether a user's subclass has left this method as it is."""
+    return method.__module__.startswith("pymc_afts.")
 
 
 def total(first: TensorVariable, second: TensorVariable) -> TensorVariable:

@@ -12,6 +12,8 @@ from pytensor.tensor import TensorVariable
 from pymc_afts.components.errors import Errors
 from pymc_afts.components.mixture import Mixture
 from pymc_afts.components.parameters import Shapes, as_array
+from pymc_afts.inputs.units import marked, units_of
+from pymc_afts.models.moments import Moments, of_paths
 from pymc_afts.numerics.batches import one_thread
 from pymc_afts.parts import Part, frozen
 
@@ -19,7 +21,9 @@ type Data = dict[str, Any]
 """Validated pandas objects on one index: "y", and regressors by the name of their argument."""
 
 type Draws = dict[str, np.ndarray]
-"""Parameter values, with a leading axis of draws."""
+"""Parameter values, with a leading axis of draws. They may carry each draw's last filter state."""
+
+_STATE = "state:"
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,22 @@ class Specification(Part):
         return 1
 
     @property
+    def filter_cost(self) -> int:
+        """Roughly, the time that the filter takes over one date, in multiples of GARCH's."""
+        return 50
+
+    @property
+    def has_quick_paths(self) -> bool:
+        """Whether a forecast can afford hundreds of thousands of paths."""
+        return False
+
+    def given(self, data: Data) -> str:
+        """What predictions take as known, to be said beside their figures."""
+        if "x" not in data:
+            return ""
+        return "given the factors" if self.subject == "betas" else "given x"
+
+    @property
     def sampling(self) -> Sampling:
         return Sampling()
 
@@ -121,6 +141,10 @@ class Specification(Part):
         """The one-step standard deviation of a single series, (draws, dates)."""
         raise NotImplementedError
 
+    def latent_volatility(self, data: Data, draws: Draws, kind: str) -> np.ndarray:
+        """The shock's standard deviation given the dates up to it, or all dates."""
+        raise ValueError(f'{self.title} has only kind="predicted" volatility, not {kind!r}.')
+
     def simulate(
         self, data: Data, draws: Draws, steps: int, rng: np.random.Generator, **regressors: Any
     ) -> pd.DataFrame:
@@ -142,6 +166,24 @@ class Specification(Part):
         many assets, "correlation" is that of their shocks: (paths, 1 or steps, assets, assets).
         """
         raise NotImplementedError
+
+    def last_state(self, data: Data, draws: Draws) -> Draws:
+        """All that each draw's filter passes on from `data` to later dates."""
+        return {}
+
+    def with_state(self, data: Data, draws: Draws) -> Draws:
+        """The draws with their `last_state`, from which later dates need no refiltering."""
+        if state_of(draws):
+            return draws
+        return draws | {_STATE + name: v for name, v in self.last_state(data, draws).items()}
+
+    def moments(self, data: Data, draws: Draws, future: Data, paths: Draws) -> Moments:
+        """The means and variances ahead: from the simulated `paths`, if nothing better is known."""
+        return of_paths(paths, paths["volatility"] ** 2)
+
+    def has_moments(self, draws: Draws) -> bool:
+        """Whether volatility and expected shortfall exist more than one date ahead."""
+        return True
 
     def hedged(self, data: Data, draws: Draws, later: Data) -> dict[str, Any]:
         """For a beta model, `later`'s y less its hedge, by the kind of beta used."""
@@ -170,6 +212,7 @@ class Specification(Part):
         """The `pm.Model` of these data. Inside another model, it is nested in that one."""
         if not isinstance(name, str) or "/" in name:
             raise ValueError(f"name must be text with no '/', which netCDF forbids, not {name!r}.")
+        data = data | {"y": marked(data["y"], units_of(data["y"]))}  # By its own values alone.
         with pm.Model(name=name, model=pm.Model.get_context(False) if nested else None) as model:
             earlier = len(model.data_vars)
             observed, parameters = self.declare(data)
@@ -214,6 +257,10 @@ class Origin:
     def is_all_of(self, model: pm.Model) -> bool:
         """Whether `model` is the factory's output, with nothing added or changed."""
         return list(map(id, self.variables)) == list(map(id, _variables(model)))
+
+
+def state_of(draws: Draws) -> Draws:
+    return {k.removeprefix(_STATE): v for k, v in draws.items() if k.startswith(_STATE)}
 
 
 def rows_of(data: Data, start: int, stop: int) -> Data:

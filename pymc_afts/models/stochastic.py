@@ -12,15 +12,16 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.errors import ERRORS
-from pymc_afts.components.log_variance import LogVariance
+from pymc_afts.components.log_variance import GRID_POINTS, LogVariance
 from pymc_afts.components.means import LinearMean
 from pymc_afts.components.mixture import Mixture
 from pymc_afts.components.parameters import Tensors
 from pymc_afts.inputs.validation import join_regressors, one_of
 from pymc_afts.models.building import build, order, width
-from pymc_afts.models.specification import Data, Draws, Sampling
+from pymc_afts.models.specification import Data, Draws, Sampling, state_of
 from pymc_afts.models.univariate import Univariate
-from pymc_afts.numerics.batches import Arrays, one_thread, size
+from pymc_afts.models.volatility import shock_cap
+from pymc_afts.numerics.batches import Arrays, one_thread, size, stack
 from pymc_afts.numerics.elementary import vectorised
 from pymc_afts.numerics.fusion import compile_fused
 from pymc_afts.numerics.grid_filter import GridFilter
@@ -34,7 +35,8 @@ def stochastic_volatility(
     ar: int = 0,
     ma: int = 0,
     x: Any = None,
-    dist: str = "t",
+    dist: str | None = None,
+    cap: float | None = None,
     priors: Mapping[str, Any] | None = None,
     name: str = "",
     check_data: bool = True,
@@ -48,18 +50,20 @@ def stochastic_volatility(
 
     u is standard normal or, with ``leverage=True``, ``leverage z[t]`` plus independent normal
     noise that brings its variance to 1. The filter sums s out, so the model has a one-step
-    term for each date, and compares and backtests as GARCH does. The other arguments are those
-    of `volatility_model`.
+    term for each date, and compares and backtests as GARCH does. `cap` bounds the z that leverage
+    passes on, as in `egarch`. The other arguments are those of `volatility_model`.
 
     Examples
     --------
     >>> model = afts.stochastic_volatility(y, leverage=True)
     """
+    if cap is not None and not leverage:
+        raise ValueError("cap= needs leverage=True.")
     data = join_regressors(y, x=x)
     spec = StochasticVolatility(
         mean=LinearMean(order(ar, "ar", 0), order(ma, "ma", 0), width(data, "x")),
-        variance=LogVariance(bool(leverage)),
-        errors=ERRORS[one_of(dist, "dist", ERRORS)],
+        variance=LogVariance(bool(leverage), shock_cap(cap, dist) if leverage else None),
+        errors=ERRORS[one_of(dist or "t", "dist", ERRORS)],
     )
     return build(spec, data, priors, name, check_data)
 
@@ -94,10 +98,14 @@ class StochasticVolatility(Univariate):
         return np.array([out["logp"][dates] for out in results])
 
     def volatility(self, data: Data, draws: Draws) -> np.ndarray:
-        """Each draw's volatility is itself drawn, from its law given all the dates."""
+        each = self._each(data, draws)
+        return np.sqrt([out["predicted"][:-1] @ np.exp(out["grid"]) for out in each])
+
+    def latent_volatility(self, data: Data, draws: Draws, kind: str) -> np.ndarray:
+        """Each draw's volatility is itself drawn, from its law given the dates."""
         rng = np.random.default_rng(0)
-        results = self._each(data, draws, smooth=True)
-        return np.array([np.exp(_draw(out["grid"], out["smoothed"], rng) / 2) for out in results])
+        each = self._each(data, draws, latent=kind)
+        return np.array([np.exp(_draw(out["grid"], out[kind], rng) / 2) for out in each])
 
     def one_step(self, data: Data, draws: Draws, later: Data | None = None) -> list[Mixture]:
         dates, parts = self._dates(data, later), []
@@ -112,18 +120,34 @@ class StochasticVolatility(Univariate):
         shape = {name: np.repeat(draws[name], points) for name in self.errors.shapes}
         return [Mixture(weight, loc, scale, self.errors, shape)]
 
-    def next_states(self, data: Data, draws: Draws, which: np.ndarray, rng: Any) -> Arrays:
+    def last_state(self, data: Data, draws: Draws) -> Arrays:
+        """The next log variance's grid and law, padded to one length, and the mean's lags."""
         lags = list(self.mean.start(pt.zeros(self.conditioned)))
-        ends = [
-            {"law": out["predicted"][-1].copy()} | {name: out[name] for name in ("grid", *lags)}
-            for out in self._each(data, draws)
-        ]
-        log_variance = np.empty(len(which))
-        for draw, end in enumerate(ends):
-            laws = np.broadcast_to(end["law"], ((which == draw).sum(), len(end["grid"])))
-            log_variance[which == draw] = _draw(end["grid"], laws, rng)
-        state = {name: np.array([end[name] for end in ends])[which] for name in lags}
-        return state | {"log_variance": log_variance, "spread": np.zeros(len(which))}
+
+        def end(out: Arrays) -> Arrays:
+            spare = (0, GRID_POINTS - len(out["grid"]))
+            law = {"law": np.pad(out["predicted"][-1], spare), "grid": np.pad(out["grid"], spare)}
+            return law | {name: out[name] for name in lags}
+
+        return stack(map(end, self._each(data, draws)), size(draws))
+
+    def next_states(self, draws: Draws, paths: int, rng: np.random.Generator) -> Arrays:
+        state, log_variance = state_of(draws), np.empty(paths)
+        grids, edges = state.pop("grid"), state.pop("law").cumsum(axis=1)
+        for draw, grid in enumerate(grids):
+            own = log_variance[draw :: len(grids)]
+            evenly = (rng.permutation(len(own)) + rng.random(len(own))) / len(own)
+            own[:] = grid[edges[draw].searchsorted(evenly * edges[draw, -1])]
+        return state | {"log_variance": log_variance, "spread": np.zeros(1)}
+
+    def expected_variance(self, draws: Draws, rows: Arrays, paths: Arrays) -> np.ndarray:
+        """A path's own noise is undone first, since it is not among the shocks."""
+        first = np.log(paths["volatility"][:, :1] ** 2)
+        p = {k: np.resize(draws[k], len(first))[:, None] for k in self.variance.shapes}
+        fading = p["persistence"] ** np.arange(paths["y"].shape[1])
+        level = np.exp((p["mean_log_variance"] + fading * (first - p["mean_log_variance"])) / 2)
+        quiet = paths | {"y": paths["mean"], "volatility": level}
+        return super().expected_variance(draws, rows, quiet)
 
     def _filter(self, known: Tensors, rows: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
         """The mean's last state, and the filter's results."""
@@ -137,11 +161,11 @@ class StochasticVolatility(Univariate):
         shock, grid = (rows["y"] - loc)[:, None], self.variance.grid(p)
         logp = vectorised(self.errors.logpdf(shock, pt.exp(grid.points), p))
         centres = grid.position(self.variance.drift(grid.points[None], shock, p))
-        terms, predicted, _ = GridFilter()(logp, centres, grid.first_law)
+        terms, predicted, gain = GridFilter()(logp, centres, grid.first_law)
         # The derivative of a log-likelihood by a state's log density is that state's probability.
         smoothed = pytensor.grad(terms.sum(), logp)
         results = {"logp": terms, "predicted": predicted, "smoothed": smoothed}
-        return last, results | {"loc": loc, "grid": grid.points}
+        return last, results | {"filtered": gain * predicted[:-1], "loc": loc, "grid": grid.points}
 
     def _mean_step(self, state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
         loc = self.mean.predict(state, row, pt.zeros(()), p)
@@ -151,13 +175,13 @@ class StochasticVolatility(Univariate):
         return slice(len(self.scored(data)) if later else 0, None)
 
     def _each(
-        self, data: Data, draws: Draws, later: Data | None = None, smooth: bool = False
+        self, data: Data, draws: Draws, later: Data | None = None, latent: str = ""
     ) -> Iterator[Arrays]:
         """Each draw's results, over the scored dates and any later ones."""
         rows = self.rows(data, self.conditioned)
         more = self.rows(later) if later else {name: a[:, :0] for name, a in rows.items()}
         arrays = [np.concatenate([rows[name][0], more[name][0]]) for name in self._row_names]
-        function, presample = _compiled(self.with_priors({}), smooth), self.known(data)["presample"]
+        function, presample = _compiled(self.with_priors({}), latent), self.known(data)["presample"]
         for draw in range(size(draws)):
             values = [np.array(draws[name][draw]) for name in self.shapes]
             yield function(presample, *arrays, *values)
@@ -169,14 +193,15 @@ class StochasticVolatility(Univariate):
 
 @lru_cache(64)
 @one_thread
-def _compiled(spec: StochasticVolatility, smooth: bool) -> Callable[..., Arrays]:
-    """The filter at one draw. Smoothing doubles its cost, so that has a function of its own."""
+def _compiled(spec: StochasticVolatility, latent: str) -> Callable[..., Arrays]:
+    """The filter at one draw. The `latent` laws cost as much again, so each is asked for."""
     presample = pt.vector(shape=(spec.conditioned,))
     shapes = {"y": (None,), "x": (None, spec.mean.regressors)}
     rows = {name: pt.tensor(shape=shapes[name]) for name in spec._row_names}
     p = {name: pt.tensor(shape=tuple(dims.values())) for name, dims in spec.shapes.items()}
     last, results = spec._filter({"presample": presample}, rows, p)
-    wanted = {k: v for k, v in (last | results).items() if smooth or k != "smoothed"}
+    unwanted = {"filtered", "smoothed"} - {latent}
+    wanted = {k: v for k, v in (last | results).items() if k not in unwanted}
     function = compile_fused([presample, *rows.values(), *p.values()], list(wanted.values()))
     return one_thread(lambda *values: dict(zip(wanted, function(*values), strict=True)))
 

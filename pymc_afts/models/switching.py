@@ -13,10 +13,11 @@ from pymc_afts.components.chain import Chain, require_stochastic, stationary
 from pymc_afts.components.means import from_partial_autocorrelations
 from pymc_afts.components.parameters import RAW, Parameters, Shapes, Tensors, as_array, logistic
 from pymc_afts.components.variances import Constant
+from pymc_afts.models import moments
 from pymc_afts.models.process import Outlook, pick
-from pymc_afts.models.specification import Data, Draws, Sampling
+from pymc_afts.models.specification import Data, Draws, Sampling, state_of
 from pymc_afts.models.univariate import Univariate
-from pymc_afts.numerics.batches import Arrays, evaluate, recur_draws, size, stack, take
+from pymc_afts.numerics.batches import Arrays, evaluate, recur_draws, size, take
 from pymc_afts.priors import Prior, restricted
 
 # In standard deviations of y for the level, and in logs for the variance's square root.
@@ -105,6 +106,16 @@ class MarkovSwitching(Univariate):
 
     def describe(self, state: Tensors, belief: TensorVariable, p: Tensors) -> Tensors:
         return {"regime": (belief * self.chain.states[:, 0]).sum()}
+
+    @property
+    def has_linear_mean(self) -> bool:
+        return self.level == "intercept" and not self.mean.shapes.keys() & self.switching
+
+    def expected_variance(self, draws: Draws, rows: Arrays, paths: Arrays) -> np.ndarray:
+        if not self.has_linear_mean:
+            return paths["volatility"] ** 2
+        parts = self.variance, self.errors, self.parameters(draws)
+        return moments.expected_across_regimes(*parts, state_of(draws), paths)
 
     # Priors.
 
@@ -212,9 +223,7 @@ class MarkovSwitching(Univariate):
 
     def _regime_laws(self, data: Data, draws: Draws, kind: str, rng: Any) -> np.ndarray:
         name = "weight" if kind == "predicted" else "belief"
-        laws = stack(
-            (out for _, out in self.walk(self.filter_step, data, draws)), size(draws), name
-        )[name]
+        laws = self.walk(self.filter_step, data, draws, keep=[name])[1][name]
         if kind == "smoothed":
             p = {"transition": draws["transition"]}
             ahead = evaluate(
@@ -223,8 +232,7 @@ class MarkovSwitching(Univariate):
             rows = {"belief": laws[:, ::-1]} | (
                 {"uniform": rng.random(laws.shape[:2])} if rng else {}
             )
-            backward = recur_draws(self._smooth_step, ahead, rows, p)
-            laws = stack((out for _, out in backward), size(draws))["law"][:, ::-1]
+            laws = recur_draws(self._smooth_step, ahead, rows, p)[1]["law"][:, ::-1]
         return self.chain.current(laws)
 
     def _smooth_step(self, state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:

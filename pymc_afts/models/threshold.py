@@ -22,7 +22,7 @@ from pymc_afts.components.variances import Constant
 from pymc_afts.models import splits
 from pymc_afts.models.process import Outlook
 from pymc_afts.models.specification import Data, Draws, Sampling
-from pymc_afts.models.univariate import Univariate, outputs
+from pymc_afts.models.univariate import Univariate
 from pymc_afts.numerics.batches import Arrays, recur_draws, take
 from pymc_afts.numerics.recursion import recur
 from pymc_afts.priors import Prior
@@ -80,8 +80,11 @@ class Threshold(Univariate):
         def step(_: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
             return {}, {"weights": self.weights(row["trigger"], p)}
 
-        results = recur_draws(step, {}, {"trigger": self.triggers(data)[None]}, draws)
-        return outputs(results, draws)["weights"]
+        return recur_draws(step, {}, {"trigger": self.triggers(data)[None]}, draws)[1]["weights"]
+
+    @property
+    def has_linear_mean(self) -> bool:
+        return False
 
     def predict(self, state: Tensors, row: Tensors, p: Tensors) -> Outlook:
         weights = self.weights(state["lags"][self.delay - 1], p)

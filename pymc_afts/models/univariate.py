@@ -1,6 +1,6 @@
 """The specification of one series: its process, given priors and data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -21,12 +21,14 @@ from pymc_afts.components.parameters import (
     data_by_date,
     fixed_data,
 )
+from pymc_afts.components.roots import half_life
 from pymc_afts.components.variances import Constant
 from pymc_afts.inputs import plausibility, validation
 from pymc_afts.inputs.dates import plain_dates
+from pymc_afts.models import moments
 from pymc_afts.models.process import Process
-from pymc_afts.models.specification import Data, Draws, Sampling, Specification
-from pymc_afts.numerics.batches import Arrays, evaluate, recur_draws, size, stack, take
+from pymc_afts.models.specification import Data, Draws, Sampling, Specification, state_of
+from pymc_afts.numerics.batches import Arrays, evaluate, recur_draws, take
 from pymc_afts.numerics.recursion import recur
 
 _REGRESSOR_DIMS = {"x": "regressor", "variance_x": "variance_regressor"}
@@ -57,6 +59,14 @@ class Univariate(Process, Specification):
     @property
     def sampling(self) -> Sampling:
         return Sampling(0.9, has_jumps=True) if self.variance.has_jumps else Sampling()
+
+    @property
+    def filter_cost(self) -> int:
+        return self.hidden_states
+
+    @property
+    def has_quick_paths(self) -> bool:
+        return self.filter_cost <= 32
 
     @property
     def conditioned(self) -> int:
@@ -106,19 +116,24 @@ class Univariate(Process, Specification):
         if self.variance_regressors:
             raw = partial(pm.Normal, "variance_coef" + RAW, shape=self.variance_regressors)
             p.add("variance_coef", lambda: raw() / p["variance_x_scale"])
-        self.variance.declare(p)
         self.errors.declare(p)
+        p.errors = self.errors
+        self.variance.declare(p)
+        if self.variance.has_persistence:
+            p["carryover"] = self.variance.carryover(self.errors, p)
+            p.shapes["persistence"] = p.shapes.get("omega", {})
+            p.report("persistence", p["carryover"].sum(-1))
 
     def declare_long_run(self, p: Parameters) -> None:
-        """Persistence, half-life and unconditional moments, where they exist."""
+        """Half-life and unconditional moments, where they follow from the equation."""
         variance = None if self.variance_regressors else self.variance.long_run(p)
-        if "persistence" in p:
-            p.record("half_life", np.log(0.5) / pt.log(abs(p["persistence"])))
+        if self.variance.decays(self.errors):
+            p.report("half_life", half_life(p["carryover"]))
         if not self.mean.in_mean:
-            p.record("unconditional_mean", self.mean.long_run(p))
+            p.record("unconditional_mean", self.mean.settled(p))
         elif variance is not None:
             intercept = p["intercept"] + p["risk_premium"] * variance
-            p.record("unconditional_mean", self.mean.long_run(p | {"intercept": intercept}))
+            p.record("unconditional_mean", self.mean.settled(p, intercept=intercept))
         if isinstance(self.variance, Constant):
             if self.mean.ar:
                 p.record("persistence", p["phi"].sum())
@@ -127,6 +142,17 @@ class Univariate(Process, Specification):
             variance = None if variance is None or ratio is None else variance * ratio
         if variance is not None:
             p.record("unconditional_sd", pt.sqrt(variance))
+
+    def remarks(self, data: Data, draws: Draws) -> list[str]:
+        remarks = list(self.variance.remarks(draws))
+        if self.variance.has_persistence:
+            carryover = evaluate(lambda p: {"": self.variance.carryover(self.errors, p)}, draws)[""]
+            if explosive := np.mean(carryover.sum(-1) >= 1):
+                remarks.append(
+                    f"the persistence is 1 or more in {explosive:.1%} of the draws, which have no "
+                    "half-life or long-run variance. The summary leaves those out."
+                )
+        return remarks
 
     def run(self, step: Callable, known: Tensors, rows: Tensors, p: Tensors) -> Tensors:
         """One of the steps over all dates, from the start-up, as tensors."""
@@ -176,25 +202,30 @@ class Univariate(Process, Specification):
         return evaluate(lambda p: self.start(known, first, p), draws)
 
     def walk(
-        self, step: Callable, data: Data, draws: Draws, later: Data | None = None
-    ) -> Iterator[tuple[Arrays, Arrays]]:
+        self, step: Callable, data: Data, draws: Draws, later: Data | None = None, keep: Any = None
+    ) -> tuple[Arrays, Arrays]:
         """Each draw's last state and outputs: over the scored dates, or else over `later`."""
-        if later is not None:
-            return recur_draws(step, self.last_state(data, draws), self.rows(later), draws)
-        rows = self.rows(data, self.conditioned)
-        return recur_draws(step, self.first_state(data, draws, rows), rows, draws)
+        if later is None:
+            rows = self.rows(data, self.conditioned)
+            state = self.first_state(data, draws, rows)
+        else:
+            rows, state = self.rows(later), state_of(self.with_state(data, draws))
+        return recur_draws(step, state, rows, self.parameters(draws), keep)
+
+    def parameters(self, draws: Draws) -> Draws:
+        return {name: draws[name] for name in self.shapes}
 
     def last_state(self, data: Data, draws: Draws) -> Arrays:
-        return stack((state for state, _ in self.walk(self.filter_step, data, draws)), size(draws))
+        return self.walk(self.filter_step, data, draws, keep=())[0]
 
     def log_likelihood(self, data: Data, draws: Draws, later: Data | None = None) -> np.ndarray:
-        return outputs(self.walk(self.score_step, data, draws, later), draws)["logp"]
+        return self.walk(self.score_step, data, draws, later)[1]["logp"]
 
     def volatility(self, data: Data, draws: Draws) -> np.ndarray:
-        return outputs(self.walk(self.filter_step, data, draws), draws, "volatility")["volatility"]
+        return self.walk(self.filter_step, data, draws, keep=["volatility"])[1]["volatility"]
 
     def one_step(self, data: Data, draws: Draws, later: Data | None = None) -> list[Mixture]:
-        laws = outputs(self.walk(self.filter_step, data, draws, later), draws)
+        laws = self.walk(self.filter_step, data, draws, later)[1]
         count, dates = laws["volatility"].shape
         weight, loc, scale = (
             np.moveaxis(a, 0, 1).reshape(dates, -1)
@@ -212,8 +243,8 @@ class Univariate(Process, Specification):
         future = self.future(data, pd.RangeIndex(steps), **own | regressors)
         rows = self.rows(future) | self._noise(draws, steps, rng)
         state = self.first_state(data, draws, rows)
-        ((_, path),) = recur_draws(self.simulate_step, state, rows, draws)
-        frame = pd.DataFrame(path).assign(shock=rows["shock"][0])
+        _, path = recur_draws(self.simulate_step, state, rows, draws)
+        frame = pd.DataFrame(take(path, 0)).assign(shock=rows["shock"][0])
         return frame.astype({"regime": int}) if "regime" in frame else frame
 
     def forecast(
@@ -225,18 +256,37 @@ class Univariate(Process, Specification):
         paths: int,
         rng: np.random.Generator,
     ) -> Arrays:
-        which = np.arange(paths) % size(draws)
-        state, draws = self.next_states(data, draws, which, rng), take(draws, which)
-        rows = self.rows(future) | self._noise(draws, steps, rng)
-        return outputs(recur_draws(self.simulate_step, state, rows, draws), draws)
+        state = self.next_states(self.with_state(data, draws), paths, rng)
+        rows = {name: values[:, :steps] for name, values in self.rows(future).items()}
+        rows |= self._noise(draws, steps, rng, paths)
+        return recur_draws(self.simulate_step, state, rows, self.parameters(draws))[1]
 
-    def next_states(self, data: Data, draws: Draws, which: np.ndarray, rng: Any) -> Arrays:
-        """The state that each path starts from, given `which` draw it uses."""
-        return take(self.last_state(data, draws), which)
+    def next_states(self, draws: Draws, paths: int, rng: np.random.Generator) -> Arrays:
+        """The states that paths start from, in turn."""
+        return state_of(draws)
 
-    def _noise(self, draws: Draws, steps: int, rng: np.random.Generator) -> Arrays:
-        shape = (steps, size(draws))
-        return {"shock": self.errors.sample(draws, shape, rng).T, "uniform": rng.random(shape).T}
+    def moments(self, data: Data, draws: Draws, future: Data, paths: Arrays) -> moments.Moments:
+        draws, rows = self.with_state(data, draws), self.rows(future)
+        variance = self.expected_variance(draws, rows, paths)
+        if not self.has_linear_mean:
+            return moments.of_paths(paths, variance)
+        return moments.of_linear_mean(self.mean, state_of(draws), rows, draws, variance)
+
+    @property
+    def has_linear_mean(self) -> bool:
+        return True
+
+    def expected_variance(self, draws: Draws, rows: Arrays, paths: Arrays) -> np.ndarray:
+        """Values (paths, dates) whose mean is each future shock's variance."""
+        return moments.expected_variance(self.variance, self.errors, self.parameters(draws), paths)
+
+    def has_moments(self, draws: Draws) -> bool:
+        return moments.exist(self.variance, self.errors, self.parameters(draws))
+
+    def _noise(self, draws: Draws, steps: int, rng: np.random.Generator, paths: int = 1) -> Arrays:
+        shape = {name: np.resize(draws[name], paths)[:, None] for name in self.errors.shapes}
+        shocks = self.errors.sample(shape, (paths, steps), rng)
+        return {"shock": shocks, "uniform": rng.random((paths, steps))}
 
     # Data that come later.
 
@@ -249,7 +299,3 @@ class Univariate(Process, Specification):
     def future(self, data: Data, index: pd.Index, **regressors: Any) -> Data:
         needed = {name: frame for name, frame in data.items() if name != "y"}
         return validation.matching_regressors(needed, regressors, index)
-
-
-def outputs(results: Iterator[tuple[Arrays, Arrays]], draws: Draws, *names: str) -> Arrays:
-    return stack((by_date for _, by_date in results), size(draws), *names)

@@ -224,7 +224,9 @@ def igarch(y: Any, p: int = 1, q: int = 1, **options: Unpack[Options]) -> pm.Mod
     return volatility_model(y, variances.Igarch(order(p, "p"), order(q, "q")), **options)
 
 
-def egarch(y: Any, p: int = 1, q: int = 1, **options: Unpack[Options]) -> pm.Model:
+def egarch(
+    y: Any, p: int = 1, q: int = 1, cap: float | None = None, **options: Unpack[Options]
+) -> pm.Model:
     """Exponential GARCH(p, q).
 
     ::
@@ -232,10 +234,17 @@ def egarch(y: Any, p: int = 1, q: int = 1, **options: Unpack[Options]) -> pm.Mod
         log h[t] = omega + sum (alpha[k] (|z[t-k]| - sqrt(2 / pi)) + gamma[k] z[t-k])
                          + sum beta[k] log h[t-k]
 
-    `options` are the keywords of `volatility_model`: ``ar``, ``dist``, ``priors`` and so on.
+    The exponential of a t has no mean, so with the default t errors z counts here for at most
+    `cap` = 8 standard deviations. Naming `dist` gives the textbook equation, with no cap unless you
+    give one. `options` are the keywords of `volatility_model`: ``ar``, ``priors`` and so on.
 
     Examples
     --------
-    >>> model = afts.egarch(y, dist="skewt")
+    >>> model = afts.egarch(y, dist="skewt", cap=8)
     """
-    return volatility_model(y, variances.Egarch(order(p, "p"), order(q, "q")), **options)
+    variance = variances.Egarch(order(p, "p"), order(q, "q"), shock_cap(cap, options.get("dist")))
+    return volatility_model(y, variance, **options)
+
+
+def shock_cap(cap: float | None, dist: Any) -> float | None:
+    return variances.CAP if cap is None and dist is None else positive_or_none(cap, "cap")

@@ -1,6 +1,6 @@
 """Run tensor code on NumPy arrays, once for each posterior draw."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
 from threading import RLock
 
@@ -9,10 +9,15 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import vectorize_graph
 
+from pymc_afts.numerics import loops
+from pymc_afts.numerics.generated import GeneratedOp
 from pymc_afts.numerics.recursion import Tensors, recur
+from pymc_afts.numerics.unroll import unroll
+from pymc_afts.numerics.writer import EachDraw, Source
 
 type Arrays = dict[str, np.ndarray]
 
+_BATCH = 500_000  # Entries of output, so that those which are not kept never fill the memory.
 
 _pytensor = RLock()
 
@@ -52,35 +57,67 @@ def recur_draws(
     state: Arrays,
     sequences: Arrays,
     constants: Arrays,
-) -> Iterator[tuple[Arrays, Arrays]]:
-    """`recur` for each draw in turn. An array whose leading axis is 1 serves every draw."""
+    keep: Sequence[str] | None = None,
+) -> tuple[Arrays, Arrays]:
+    """`recur` for each draw: the last states, and all outputs or those to `keep`.
+
+    Every array has a leading axis of draws, and one that is shorter than another is recycled.
+    """
     groups = state, sequences, constants
     types = [
         {name: pt.tensor(shape=(None,) * skip + a.shape[1 + skip :]) for name, a in group.items()}
         for group, skip in zip(groups, (0, 1, 0), strict=True)
     ]
     last, outputs = recur(step, *types)
-    loop = next(iter((last | outputs).values())).owner.op.kernel()
+    loop = _ForEachDraw(next(iter((last | outputs).values())).owner.op.step).kernel()
     # One memory layout, so that Numba compiles one version.
     arrays = [np.require(a, float, ["C", "W"]) for group in groups for a in group.values()]
-    arguments = [a[0, ...] for a in arrays]
-    changing = [(position, a) for position, a in enumerate(arrays) if len(a) > 1]
-    for draw in range(max(map(len, arrays))):
-        for position, array in changing:
-            arguments[position] = array[draw, ...]
+    count, dates = max(map(len, arrays)), arrays[len(state)].shape[1]
+
+    def run(arguments: list[np.ndarray]) -> tuple[Arrays, Arrays]:
         results = loop(*arguments) if len(last) + len(outputs) > 1 else (loop(*arguments),)
-        yield (
-            dict(zip(last, results, strict=False)),
-            dict(zip(outputs, results[len(last) :], strict=True)),
-        )
+        by_date = dict(zip(outputs, results[len(last) :], strict=True))
+        kept = by_date if keep is None else {name: by_date[name] for name in keep}
+        return dict(zip(last, results, strict=False)), kept
+
+    if keep is None:
+        return run(arrays)
+    entries = dates * sum(np.prod(output.type.shape[1:], dtype=int) for output in outputs.values())
+    whole = tuple(
+        {name: np.empty((count, *a.shape[1:])) for name, a in part.items()}
+        for part in run([a[:1] for a in arrays])
+    )
+    for batch in np.array_split(np.arange(count), min(1 + count * entries // _BATCH, count)):
+        parts = run([a if len(a) == 1 else a[batch % len(a)] for a in arrays])
+        for target, part in zip(whole, parts, strict=True):
+            for name, values in part.items():
+                target[name][batch[0] : batch[-1] + 1] = values
+    return whole[0], whole[1]
 
 
-def stack(items: Iterable[Arrays], count: int, *names: str) -> Arrays:
-    """Collect `count` draws' arrays, or just the named ones, without a second copy in memory."""
+class _ForEachDraw(GeneratedOp):
+    __props__ = ("step",)
+
+    def __init__(self, step: loops.Step) -> None:
+        self.step = step
+
+    def source(self) -> Source:
+        return loops.forward(self.step, EachDraw)
+
+
+def compute(function: Callable[[Tensors], pt.TensorVariable], values: Arrays) -> np.ndarray:
+    """Apply a small function once, node by node, which is quicker than preparing to repeat it."""
+    inputs = {name: pt.tensor(shape=np.shape(value)) for name, value in values.items()}
+    arrays = [np.asarray(value, dtype=float) for value in values.values()]
+    return unroll(list(inputs.values()), [function(inputs)], arrays)[0]
+
+
+def stack(items: Iterable[Arrays], count: int) -> Arrays:
+    """Collect `count` draws' arrays without a second copy in memory."""
     stacked: Arrays = {}
     for draw, item in enumerate(items):
         if not draw:
-            stacked = {name: np.empty((count, *item[name].shape)) for name in names or item}
+            stacked = {name: np.empty((count, *array.shape)) for name, array in item.items()}
         for name, array in stacked.items():
             array[draw] = item[name]
     return stacked
@@ -95,5 +132,5 @@ def thin(draws: Arrays, most: int) -> Arrays:
     return take(draws, np.linspace(0, size(draws) - 1, min(size(draws), max(most, 1))).astype(int))
 
 
-def take(draws: Arrays, which: np.ndarray | slice) -> Arrays:
+def take(draws: Arrays, which: np.ndarray | slice | int) -> Arrays:
     return {name: values[which] for name, values in draws.items()}

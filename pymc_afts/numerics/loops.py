@@ -34,9 +34,9 @@ class Step:
 class _Loop:
     """What every loop over a step starts from: its unknowns, and its arguments loaded."""
 
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: Step, writer: type[Writer] = Writer) -> None:
         self.step, inputs = step, step.graph.inputs
-        self.code = Writer(len(inputs))
+        self.code = writer(len(inputs))
         varying = step.states + step.rows
         self.inputs = [symbols(v.type.shape, i < varying) for i, v in enumerate(inputs)]
         self.states, self.rows, constants = step.split(self.inputs)
@@ -44,7 +44,7 @@ class _Loop:
         first = [symbols(state.shape) for state in self.states]
         for entries, argument in zip(first + constants, starts + arguments, strict=True):
             self.code.load(entries, argument)
-        self.code.line(f"n = len({self.sequences[0]})")
+        self.code.count_dates(self.sequences[0])
         self.code.carry(_flat(self.states), _flat(first))
 
     def load_rows(self) -> None:
@@ -52,9 +52,9 @@ class _Loop:
             self.code.load(row, sequence, "t")
 
 
-def forward(step: Step) -> Source:
+def forward(step: Step, writer: type[Writer] = Writer) -> Source:
     """(first states, sequences, constants) -> (last states, outputs by date)."""
-    loop = _Loop(step)
+    loop = _Loop(step, writer)
     code, results = loop.code, unroll(step.graph.inputs, step.graph.outputs, loop.inputs)
     following, outputs = results[: step.states], results[step.states :]
     arrays = [code.allocate("n", *output.shape) for output in outputs]

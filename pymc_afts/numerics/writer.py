@@ -73,15 +73,18 @@ class Writer:
 
     def load(self, entries: np.ndarray, array: str, *row: str) -> None:
         for index, entry in np.ndenumerate(entries):
-            self.define(entry, _cell(array, *row, *index))
+            self.define(entry, self._cell(array, *row, *index))
 
     def store(self, entries: np.ndarray, array: str, *row: str) -> None:
         for index, entry in np.ndenumerate(entries):
-            self.line(f"{_cell(array, *row, *index)} = {self.name(entry)}")
+            self.line(f"{self._cell(array, *row, *index)} = {self.name(entry)}")
+
+    def count_dates(self, sequence: str) -> None:
+        self.line(f"n = len({sequence})")
 
     def allocate(self, *shape: int | str) -> str:
         name = f"out{next(self._counter)}"
-        self.line(f"{name} = np.empty(({''.join(f'{n}, ' for n in shape)}))")
+        self.line(_allocation(name, *shape))
         return name
 
     def array(self, entries: np.ndarray) -> str:
@@ -110,9 +113,15 @@ class Writer:
         self._names = {t: n for t, n in self._names.items() if not t.varying} | outside
 
     def finish(self, results: Sequence[str]) -> Source:
-        lines = [*self._top, *self._body, f"return {', '.join(results)}"]
+        lines = [*self._statements(), f"return {', '.join(results)}"]
         header = f"def kernel({', '.join(self.arguments)}):"
         return Source("\n    ".join([header, *lines]), tuple(self._calls))
+
+    def _statements(self) -> list[str]:
+        return self._top + self._body
+
+    def _cell(self, array: str, *index: int | str) -> str:
+        return f"{array}[{', '.join(map(str, index)) or '()'}]"
 
     def _expression(self, value: Term) -> str:
         args = [self.name(arg) for arg in value.args]
@@ -122,5 +131,30 @@ class Writer:
         return f"np.float64({call}({', '.join(args)}))"
 
 
-def _cell(array: str, *index: int | str) -> str:
-    return f"{array}[{', '.join(map(str, index)) or '()'}]"
+class EachDraw(Writer):
+    """Repeats the statements along a leading axis of draws. A shorter argument is recycled."""
+
+    def __init__(self, arguments: int) -> None:
+        super().__init__(arguments)
+        lengths = "".join(f"len({a}), " for a in self.arguments)
+        self._before = [f"draws = max(({lengths}))", *(f"{a}_draw = 0" for a in self.arguments)]
+
+    def count_dates(self, sequence: str) -> None:
+        self._before.append(f"n = {sequence}.shape[1]")
+
+    def allocate(self, *shape: int | str) -> str:
+        name = f"out{next(self._counter)}"
+        self._before.append(_allocation(name, "draws", *shape))
+        return name
+
+    def _statements(self) -> list[str]:
+        onward = [f"{a}_draw = ({a}_draw + 1) * ({a}_draw + 1 < len({a}))" for a in self.arguments]
+        each = [f"    {line}" for line in super()._statements() + onward]
+        return [*self._before, "for draw in range(draws):", *each]
+
+    def _cell(self, array: str, *index: int | str) -> str:
+        return super()._cell(array, f"{array}_draw" if array in self.arguments else "draw", *index)
+
+
+def _allocation(name: str, *shape: int | str) -> str:
+    return f"{name} = np.empty(({''.join(f'{n}, ' for n in shape)}))"

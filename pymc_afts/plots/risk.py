@@ -27,7 +27,9 @@ def fan(
     past, ahead = canvas.times(history.index), canvas.times(forecast.index)
     for i, each in enumerate(axes):
         paths = forecast.simulated["y"].reshape(-1, len(ahead), len(axes))[..., i]
-        paths = pd.DataFrame(paths.cumsum(axis=1) if cumulative else paths, columns=ahead)
+        paths = pd.DataFrame(
+            forecast.ahead.accumulated(paths) if cumulative else paths, columns=ahead
+        )
         paths.insert(0, past[-1], history.iloc[-1, i])
         each.plot(past, history.iloc[:, i], color=DATA, lw=1.2, label="Observed")
         each.plot(paths.columns, paths.median(), color=MODEL, lw=1.4, label="Median")
@@ -37,7 +39,7 @@ def fan(
                 paths.columns, low, high, color=MODEL, alpha=alpha, lw=0, label=f"{prob:.0%}"
             )
         name = _name(forecast.history, i)
-        each.set_ylabel(canvas.in_units(f"{name}, summed" if cumulative else name, units))
+        each.set_ylabel(canvas.in_units(name, forecast.units(cumulative, units)))
         canvas.label_time(each, history.index)
         canvas.legend(each)
     return canvas.drawn(axes)

@@ -59,7 +59,7 @@ def band(values: np.ndarray, index: pd.Index, prob: float) -> pd.DataFrame:
 
 
 def scalars(group: Any) -> dict[str, np.ndarray]:
-    """The (chains, draws) values of each reported scalar that is not a constant."""
+    """The (chains, draws) values of each reported scalar that varies, and exists at every draw."""
     found = {}
     for name, variable in group.data_vars.items():
         if name.endswith((RAW, "_")) or any(dim.endswith("date") for dim in variable.dims):
@@ -69,7 +69,9 @@ def scalars(group: Any) -> dict[str, np.ndarray]:
         for index in np.ndindex(values.shape[2:]):
             entry = values.to_numpy()[:, :, *index]
             where = ", ".join(str(axis[i]) for axis, i in zip(labels, index, strict=True))
-            if not np.allclose(entry, entry.flat[0], rtol=1e-12, atol=0):
+            if np.isfinite(entry).all() and not np.allclose(
+                entry, entry.flat[0], rtol=1e-12, atol=0
+            ):
                 found[f"{name}[{where}]" if index else name] = entry
     return found
 

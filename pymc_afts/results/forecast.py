@@ -1,33 +1,49 @@
-"""Simulated paths from the last date, and the risk figures they give."""
+"""A forecast from the last date, and the risk figures that it gives."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from html import escape
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pymc_afts.components.errors import Errors
-from pymc_afts.components.mixture import Mixture
 from pymc_afts.inputs import plausibility
-from pymc_afts.inputs.dates import following_dates, is_dated
-from pymc_afts.inputs.validation import require_same_calendar, whole_number
+from pymc_afts.inputs.dates import following_dates, is_dated, name_dates
+from pymc_afts.inputs.units import units_of
+from pymc_afts.inputs.validation import require_same_calendar, tail_probability, whole_number
 from pymc_afts.models.specification import Draws, Source
-from pymc_afts.numerics.batches import Arrays, thin
+from pymc_afts.numerics.batches import Arrays, size, thin
 from pymc_afts.results import betas
+from pymc_afts.results.ahead import Ahead
 from pymc_afts.results.draws import PATH_DRAWS
-from pymc_afts.results.laws import Laws, assets_of
+from pymc_afts.results.laws import Laws, assets_of, by_date_and_asset
 
-_MOST_VALUES = 20_000_000
+_PATHS, _MOST_VALUES = 10_000, 20_000_000
+_FILTERED = 4_000_000  # Dates times draws. A short series has a wide posterior, and gets more.
+# Three standard errors beyond these shares of a figure, and the forecast says so.
+_TOLERANCE = {"volatility": 0.03, "value_at_risk": 0.05, "expected_shortfall": 0.05}
+_NO_MOMENTS = (
+    "Past the first date this model's volatility and expected shortfall are infinite, as the "
+    "exponential of a fat-tailed shock has no mean. Build it with cap=8 to bound that shock."
+)
+
+
+class SimulationWarning(UserWarning):
+    """A figure of a forecast would differ with another seed, or does not exist."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast:
-    """Paths after the fitted data, with parameter uncertainty, labelled by target date.
+    """The dates after the fitted data, with parameter uncertainty, labelled by target date.
 
-    Each figure averages the exact law of a date's shock over the paths that lead up to it, so
-    one step ahead there is no simulation error. With ``cumulative=True`` it is the figure of the
-    sum of `y` up to that date, which for log returns is the holding-period return.
+    Means and volatilities are in closed form where the model has one. Other figures come from
+    simulated paths, and `simulation_error` says how far another seed could move them.
+
+    With ``cumulative=True`` a figure is that of the total up to its date. Simple returns from
+    `afts.returns` are compounded; anything else is summed.
 
     Examples
     --------
@@ -37,10 +53,9 @@ class Forecast:
 
     history: pd.Series | pd.DataFrame
     index: pd.Index
-    simulated: Arrays
-    errors: Errors
-    shape: Arrays
-    """The parameters of the error law on each path."""
+    ahead: Ahead
+    given: str = ""
+    """What the figures take as known."""
     regimes: int = 0
     beta_columns: pd.Index | None = None
 
@@ -50,23 +65,40 @@ class Forecast:
         source: Source,
         draws: Draws,
         horizon: int,
-        paths: int,
+        paths: int | None,
         seed: Any,
         check_data: bool,
         regressors: dict,
     ) -> Self:
         spec, data, y = source.spec, source.data, source.data["y"]
-        paths = whole_number(paths, "paths", 1, _MOST_VALUES)
-        longest = _MOST_VALUES // (paths * y.size // len(y))
-        horizon = whole_number(horizon, f"With {paths:,} paths, horizon", 1, longest)
+        count = whole_number(_PATHS if paths is None else paths, "paths", 1, _MOST_VALUES)
+        longest = _MOST_VALUES // (count * y.size // len(y))
+        horizon = whole_number(horizon, f"With {count:,} paths, horizon", 1, longest)
         index = _target_dates(y.index, horizon, regressors)
-        future, draws = spec.future(data, index, **regressors), thin(draws, min(paths, PATH_DRAWS))
+        future = spec.future(data, index, **regressors)
         if check_data and future:
             plausibility.require_no_gap(y.index, index[0], "The future x")
             plausibility.require_regressors_alike(data, future)
-        simulated = spec.forecast(data, draws, future, horizon, paths, np.random.default_rng(seed))
-        shape = {name: np.resize(draws[name], paths) for name in spec.errors.shapes}
-        return cls(y, index, simulated, spec.errors, shape, spec.regimes, betas.columns(source))
+        most = max(_FILTERED // (y.size * spec.filter_cost), PATH_DRAWS)
+        draws = spec.with_state(data, thin(draws, min(count, most)))
+        rng = np.random.default_rng(seed)
+        simulate = partial(spec.forecast, data, draws, future)
+        ahead = Ahead(
+            simulate(horizon, count, rng),
+            spec.errors,
+            {name: np.resize(draws[name], count) for name in spec.errors.shapes},
+            size(draws),
+            units_of(y),
+            partial(spec.moments, data, draws, future),
+            partial(spec.has_moments, draws),
+        )
+        if paths is None and spec.has_quick_paths:
+            ahead = replace(ahead, more_paths=partial(_more, simulate, rng.integers(2**63)))
+        return cls(y, index, ahead, spec.given(data), spec.regimes, betas.columns(source))
+
+    @property
+    def simulated(self) -> Arrays:
+        return self.ahead.simulated
 
     @property
     def paths(self) -> pd.DataFrame:
@@ -79,40 +111,38 @@ class Forecast:
 
     def mean(self, cumulative: bool = False) -> Any:
         """The predictive mean."""
-        return self._laws(cumulative).mean()
+        return self._labelled(self.ahead.mean(cumulative), "mean", cumulative)
 
     def volatility(self, cumulative: bool = False) -> Any:
-        """The predictive standard deviation."""
-        return self._laws(cumulative).volatility()
+        """The predictive standard deviation. If `cumulative`, it is always that of the sum."""
+        return self._figure("volatility", self.ahead.volatility(cumulative), cumulative)
 
     def quantile(self, q: float | Sequence[float], cumulative: bool = False) -> Any:
         """The value that `y` falls below with probability `q`; a column each if several."""
         laws = self._laws(cumulative)
         if isinstance(q, int | float):
-            return laws.quantile(q)
+            return self._labelled(laws.quantile(q).to_numpy(), "quantile", cumulative, q)
         return pd.concat({one: laws.quantile(one) for one in q}, axis=1)
 
     def value_at_risk(
         self, level: float = 0.01, cumulative: bool = False, weights: Any = None
     ) -> Any:
         """The loss exceeded with probability `level`; with `weights`, that of a portfolio."""
-        return self.portfolio(weights)._laws(cumulative).value_at_risk(level)
+        return self.portfolio(weights)._loss("value_at_risk", level, cumulative)
 
     def expected_shortfall(
         self, level: float = 0.025, cumulative: bool = False, weights: Any = None
     ) -> Any:
         """The mean loss beyond the value at risk; with `weights`, that of a portfolio."""
-        return self.portfolio(weights)._laws(cumulative).expected_shortfall(level)
+        return self.portfolio(weights)._loss("expected_shortfall", level, cumulative)
 
     def portfolio(self, weights: Any) -> Self:
         """The forecast of the weighted sum of the assets. Weights go by name, or else in order."""
         if weights is None:
             return self
-        w, paths = _in_asset_order(weights, assets_of(self.history)), self.simulated
-        exposure = paths["volatility"] * w
-        variance = (exposure[..., None, :] @ paths["correlation"] @ exposure[..., None])[..., 0, 0]
-        one = {"y": paths["y"] @ w, "mean": paths["mean"] @ w, "volatility": np.sqrt(variance)}
-        return replace(self, history=(self.history @ w).rename("portfolio"), simulated=one)
+        w = _in_asset_order(weights, assets_of(self.history))
+        history = (self.history @ w).rename("portfolio")
+        return replace(self, history=history, ahead=self.ahead.portfolio(w))
 
     def regime_probabilities(self) -> pd.DataFrame:
         """The share of paths in each regime."""
@@ -127,9 +157,27 @@ class Forecast:
             raise ValueError("This forecast has no betas.")
         return betas.bands(self.simulated["beta"], self.index, self.beta_columns, prob)
 
-    def summary(self, level: float = 0.01, cumulative: bool = False) -> pd.DataFrame:
-        """The mean, volatility, value at risk and expected shortfall at `level`."""
-        return pd.concat(self._laws(cumulative).table(level), axis=1)
+    def summary(
+        self, level: float = 0.01, cumulative: bool = False, es_level: float | None = None
+    ) -> pd.DataFrame:
+        """The mean, volatility, VaR at `level`, and ES at `es_level`: by default, the same."""
+        table, doubts = self._summary(level, cumulative, es_level or level)
+        if doubts:
+            warnings.warn(" ".join(doubts), SimulationWarning, stacklevel=2)
+        return table
+
+    def simulation_error(
+        self, level: float = 0.01, cumulative: bool = False, es_level: float | None = None
+    ) -> pd.DataFrame:
+        """The standard errors of the `summary`'s volatility, VaR and ES."""
+        figures = self._figures(level, cumulative, es_level or level)
+        return self._table({name: error for name, (_, error) in figures.items()}, cumulative)
+
+    def units(self, cumulative: bool = False, name: str | None = None) -> str:
+        """What the figures are measured in, or else `name`, and what they take as known."""
+        total = "compounded" if self.ahead.compounds else "summed"
+        words = str(name or self.ahead.units or "units of the data"), total * cumulative, self.given
+        return "; ".join(filter(None, words))
 
     def plot(self, cumulative: bool = False, ax: Any = None, units: str | None = None) -> Any:
         """A fan chart."""
@@ -138,20 +186,114 @@ class Forecast:
         return plots.fan(self, cumulative, ax, units)
 
     def _laws(self, cumulative: bool) -> Laws:
-        y, loc, scale = (np.atleast_3d(self.simulated[k]).T for k in ("y", "mean", "volatility"))
-        if cumulative:
-            loc = loc + np.cumsum(y, axis=1) - y
-        weight = np.broadcast_to(1 / y.shape[-1], y.shape[1:])
-        block = [
-            Mixture(weight, *law, self.errors, self.shape) for law in zip(loc, scale, strict=True)
-        ]
-        return Laws([block], self.index, assets_of(self.history))
+        return Laws(self.ahead.laws(cumulative), self.index, assets_of(self.history))
+
+    def _loss(self, name: str, level: float, cumulative: bool) -> Any:
+        _require_losses(self.history)
+        return self._figure(name, self._risk(level, cumulative)[name], cumulative, level)
+
+    def _risk(self, level: float, cumulative: bool) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """The VaR and the ES, each with its standard error."""
+        blocks, level = self.ahead.laws(cumulative), tail_probability(level)
+        each = [np.stack([_tail_risk(law, level) for law in block], axis=-1) for block in blocks]
+        risk, risk_error, shortfall, shortfall_error = np.concatenate(each, axis=1)
+        if len(self.index) > 1 and not self.ahead.has_moments():
+            shortfall[1:], shortfall_error[1:] = np.inf, np.nan
+        return {
+            "value_at_risk": (risk, risk_error),
+            "expected_shortfall": (shortfall, shortfall_error),
+        }
+
+    def _figures(self, level: float, cumulative: bool, es_level: float) -> dict[str, tuple]:
+        figures = {"volatility": self.ahead.volatility(cumulative)}
+        if not _is_level(self.history):
+            figures |= self._risk(level, cumulative)
+            if es_level != level:
+                name = "expected_shortfall"
+                figures[name] = self._risk(es_level, cumulative)[name]
+        return figures
+
+    def _summary(self, level: float, cumulative: bool, es_level: float) -> tuple[Any, list[str]]:
+        figures = self._figures(level, cumulative, es_level)
+        values = {name: value for name, (value, _) in figures.items()}
+        table = self._table({"mean": self.ahead.mean(cumulative)} | values, cumulative)
+        if "value_at_risk" in figures:
+            table = table.assign(level=level, es_level=es_level)
+        doubts = (self._doubt(name, *figure) for name, figure in figures.items())
+        return table, list(dict.fromkeys(filter(None, doubts)))
+
+    def _table(self, columns: dict[str, np.ndarray], cumulative: bool) -> pd.DataFrame:
+        assets = assets_of(self.history)
+        parts = {k: by_date_and_asset(v, self.index, assets, k) for k, v in columns.items()}
+        table = pd.concat(parts, axis=1)
+        table.columns = table.columns.set_names([self.units(cumulative), *table.columns.names[1:]])
+        return table
+
+    def _figure(self, name: str, figure: tuple, cumulative: bool, level: Any = None) -> Any:
+        if doubt := self._doubt(name, *figure):
+            warnings.warn(doubt, SimulationWarning, stacklevel=3 if level is None else 4)
+        return self._labelled(figure[0], name, cumulative, level)
+
+    def _labelled(self, values: np.ndarray, name: str, cumulative: bool, level: Any = None) -> Any:
+        name = f"{name}, {self.given}" if self.given else name
+        result = by_date_and_asset(values, self.index, assets_of(self.history), name)
+        result.attrs = {"units": self.units(cumulative)} | ({"level": level} if level else {})
+        return result.rename_axis(columns=name) if self.given and result.ndim > 1 else result
+
+    def _doubt(self, name: str, value: np.ndarray, error: np.ndarray) -> str:
+        """Say so if a figure does not exist, or if another seed would give another."""
+        if np.isinf(value).any():
+            overflow = "The variance grows without bound: these parameters are explosive."
+            return overflow if self.ahead.has_moments() else _NO_MOMENTS
+        # A loss may be near zero by chance, so its error is also held against a shock's size.
+        shock = np.median(self.simulated["volatility"], axis=0).reshape(value.shape)
+        share = (error / np.maximum(abs(value), shock)).reshape(len(value), -1).max(axis=1)
+        if not len(rough := self.index[3 * share > _TOLERANCE[name]]):
+            return ""
+        return (
+            f"From {name_dates(rough[:1])} the {name.replace('_', ' ')} has a simulation error of "
+            f"up to {share.max():.1%}: see simulation_error(). More paths= or draws= lower it."
+        )
+
+    def _shown(self) -> tuple[pd.DataFrame, str]:
+        table, doubts = self._summary(0.01, False, 0.025)
+        heading = f"Units: {self.units()}."
+        if "level" in table:
+            heading += " Value at risk at 1%, and expected shortfall at 2.5%."
+        names = [name for name in table.columns.unique(0) if name not in ("level", "es_level")]
+        table = table[names].rename_axis(columns=[None] * table.columns.nlevels)
+        return table, "\n".join([heading, *doubts])
 
     def __repr__(self) -> str:
-        return self.summary().to_string(float_format="{:.4g}".format)
+        table, heading = self._shown()
+        return f"{heading}\n{table.to_string(float_format='{:.4g}'.format)}"
 
     def _repr_html_(self) -> str:
-        return self.summary().to_html(float_format="{:.4g}".format, border=0)
+        table, heading = self._shown()
+        return f"<p>{escape(heading)}</p>{table.to_html(float_format='{:.4g}'.format, border=0)}"
+
+
+def _is_level(y: Any) -> bool:
+    return any(plausibility.looks_like_prices(column) for _, column in pd.DataFrame(y).items())
+
+
+def _require_losses(y: Any) -> None:
+    if _is_level(y):
+        raise ValueError("y looks like prices or another level, which has no loss. Use quantile().")
+
+
+def _more(simulate: Any, seed: Any, steps: int, paths: int) -> np.ndarray:
+    return simulate(steps, paths, np.random.default_rng([seed, steps]))["y"]
+
+
+def _tail_risk(law: Any, level: float) -> np.ndarray:
+    """By date: the VaR, its standard error over the law's paths, the ES, and its error."""
+    quantile = law.quantile(level)
+    below, depth = law.tail(quantile)
+    beyond, scale = depth.mean(axis=1) / level, level * np.sqrt(depth.shape[1])
+    # In a tail the density is about the probability over the mean depth.
+    errors = beyond * below.std(axis=1) / scale, depth.std(axis=1) / scale
+    return np.array([-quantile, errors[0], beyond - quantile, errors[1]])
 
 
 def _in_asset_order(weights: Any, assets: pd.Index | None) -> np.ndarray:

@@ -13,9 +13,9 @@ from pymc_afts.inputs.validation import tail_probability
 
 @dataclass(frozen=True, eq=False)
 class Laws:
-    """`blocks` are runs of dates, each with one mixture for each of the `assets`, if many."""
+    """`blocks` are runs of dates, each with one law for each of the `assets`, if many."""
 
-    blocks: Sequence[Sequence[Mixture]]
+    blocks: Sequence[Sequence[Any]]
     index: pd.Index
     assets: pd.Index | None = None
 
@@ -24,12 +24,10 @@ class Laws:
         columns = [np.asarray(values).reshape(len(self.index), -1) for values in by_date]
         results, start = [], 0
         for block in self.blocks:
-            dates = slice(start, start := start + len(block[0].loc))
+            dates = slice(start, start := start + len(block[0]))
             each = [function(law, *(c[dates, i] for c in columns)) for i, law in enumerate(block)]
             results.append(np.column_stack(each))
-        if self.assets is None:
-            return pd.Series(np.vstack(results)[:, 0], self.index, name=name)
-        return pd.DataFrame(np.vstack(results), self.index, self.assets)
+        return by_date_and_asset(np.vstack(results), self.index, self.assets, name)
 
     def mean(self) -> Any:
         return self.map("mean", Mixture.mean)
@@ -54,6 +52,13 @@ class Laws:
         shortfall = self.map("expected_shortfall", lambda law, loss: -law.tail_mean(-loss), risk)
         moments = {"mean": self.mean(), "volatility": self.volatility()}
         return moments | {"value_at_risk": risk, "expected_shortfall": shortfall}
+
+
+def by_date_and_asset(values: np.ndarray, index: pd.Index, assets: Any, name: str) -> Any:
+    """A Series, or a column for each asset."""
+    if assets is None:
+        return pd.Series(values.reshape(len(index)), index, name=name)
+    return pd.DataFrame(values, index, assets)
 
 
 def assets_of(y: pd.Series | pd.DataFrame) -> pd.Index | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from pymc_afts.components.parameters import Tensors
 from pymc_afts.inputs.validation import one_of, whole_number
 from pymc_afts.models.specification import Draws, Source
 from pymc_afts.models.switching import MarkovSwitching
@@ -55,12 +56,19 @@ def durations(draws: Draws, quantiles: Sequence[float]) -> pd.DataFrame:
 def means(source: Source, draws: Draws, quantiles: Sequence[float]) -> pd.DataFrame:
     spec = _with_regimes(source)
     known = {k: v for k, v in spec.known(source.data).items() if k == "x_mean"}
-    levels = evaluate(lambda p: {"level": spec.regime_mean(p | known)}, draws)["level"]
+
+    def level(p: Tensors) -> Tensors:
+        return {"level": spec.mean.if_stationary(spec.regime_mean(p | known), p)}
+
+    levels = evaluate(level, draws)["level"]
     return _quantiles(levels.reshape(size(draws), -1) * np.ones(spec.regimes), quantiles)
 
 
 def _quantiles(values: np.ndarray, quantiles: Sequence[float]) -> pd.DataFrame:
-    table = pd.DataFrame(np.quantile(values, quantiles, axis=0).T, columns=list(quantiles))
+    """A quantile is NaN if the draws with no value could be all that lie beyond it."""
+    table = pd.DataFrame(values).quantile(list(quantiles)).T
+    tails = np.minimum(quantiles, np.subtract(1, quantiles))
+    table = table.mask(np.isnan(values).mean(axis=0)[:, None] > tails)
     return table.rename_axis(index="regime", columns="quantile")
 
 

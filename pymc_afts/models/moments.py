@@ -1,0 +1,185 @@
+"""Means and variances many dates ahead, in closed form wherever the equations have one.
+
+A plain average of simulated variances will not do: with fat tails, one path decides it.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pytensor.tensor as pt
+from scipy.signal import fftconvolve
+
+from pymc_afts.components.errors import Errors
+from pymc_afts.components.forms import form_of
+from pymc_afts.components.means import LinearMean
+from pymc_afts.components.parameters import Tensors
+from pymc_afts.components.variances import Variance, total
+from pymc_afts.numerics.batches import Arrays, evaluate, recur_draws, size
+
+_LARGEST_LOG = 700.0
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """On each path, y = `mean` + the shocks so far, each weighed by the `response` at its lag.
+
+    `variance` stands for each shock's. Arrays are (paths, dates, ...), and their averages over
+    paths are the moments. `shocks` are given if the mean still depends on them.
+    """
+
+    mean: np.ndarray
+    variance: np.ndarray
+    response: np.ndarray | None = None
+    shocks: np.ndarray | None = None
+
+    def squares(self, cumulative: bool) -> np.ndarray:
+        """Each path's part in the variance of y, or of its sum up to each date."""
+        mean = self.mean.cumsum(axis=1) if cumulative else self.mean
+        spread = mean - mean.mean(axis=0)
+        squares = spread**2 + self._of_shocks(cumulative)
+        if cumulative and self.shocks is not None:
+            earlier = self.shocks.cumsum(axis=1) - self.shocks
+            squares += 2 * spread * earlier
+        return squares
+
+    def _of_shocks(self, cumulative: bool) -> np.ndarray:
+        if self.response is None:
+            return self.variance.cumsum(axis=1) if cumulative else self.variance
+        weights = (self.response.cumsum(axis=1) if cumulative else self.response) ** 2
+        is_finite = np.isfinite(self.variance)
+        sums = fftconvolve(np.where(is_finite, self.variance, 0), weights, axes=1)
+        return np.where(is_finite, sums[:, : weights.shape[1]], np.inf)
+
+
+def of_paths(paths: Arrays, variance: np.ndarray) -> Moments:
+    """The moments with each date's conditional mean as it was simulated."""
+    return Moments(paths["mean"], variance, shocks=paths["y"] - paths["mean"])
+
+
+def of_linear_mean(
+    mean: LinearMean, state: Arrays, rows: Arrays, draws: Arrays, variance: np.ndarray
+) -> Moments:
+    """The mean's path with no shocks, and its response to one. A risk premium is as expected."""
+
+    def step(state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
+        y = mean.predict(state, row, row["variance"], p) + row["shock"]
+        return mean.update(state, y, row["shock"]), {"y": y}
+
+    def path(shock: np.ndarray) -> np.ndarray:
+        given = rows | {"variance": variance, "shock": shock[None]}
+        return recur_draws(step, lags, given, {name: draws[name] for name in mean.shapes})[1]["y"]
+
+    lags = {name: state[name] for name in mean.start(pt.zeros(mean.ar))}
+    first = np.arange(variance.shape[1]) == 0
+    quiet, unit = path(0 * first), np.sqrt(variance[:, 0].mean())
+    return Moments(quiet, variance, (path(unit * first) - quiet) / unit if lags else None)
+
+
+def expected_variance(variance: Variance, errors: Errors, p: Arrays, paths: Arrays) -> np.ndarray:
+    """Each path's variances, less the surprises that have a known mean.
+
+    That leaves nothing random if the equation is linear in the variance, or in its log.
+    """
+    simulated = paths["volatility"] ** 2
+    is_log_linear = variance.is_logarithmic and _is_log_linear(variance)
+    if type(variance).impact is Variance.impact or variance.is_logarithmic != is_log_linear:
+        return simulated
+
+    def step(state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
+        level = pt.log(row["variance"]) if is_log_linear else row["variance"]
+        expected = level - state["surprise"][0]
+        if is_log_linear:
+            surprise = _news(variance, row["z"], p) + p["carryover"] * (level - expected)
+        else:
+            surprise = variance.growth(row["z"], p) * level - p["carryover"] * expected
+        return {"surprise": total(state["surprise"][1:], surprise)}, {"expected": expected}
+
+    known = evaluate(lambda p: {"carryover": variance.carryover(errors, p)}, p)
+    rows = {"variance": simulated, "z": (paths["y"] - paths["mean"]) / paths["volatility"]}
+    start = {"surprise": np.zeros_like(known["carryover"][:1])}
+    expected = recur_draws(step, start, rows, p | known)[1]["expected"]
+    if not is_log_linear:
+        return np.where(np.isnan(expected), np.inf, expected)
+    gains = _log_gains(variance, errors, p, known["carryover"], simulated.shape[1])
+    expected += np.resize(gains, expected.shape)
+    return np.where(expected < _LARGEST_LOG, np.exp(expected.clip(max=_LARGEST_LOG)), np.inf)
+
+
+def expected_across_regimes(
+    variance: Variance, errors: Errors, p: Arrays, state: Arrays, paths: Arrays
+) -> np.ndarray:
+    """Haas, Mittnik and Paolella's recursion, on the expected state given the current regime."""
+    if "pending" not in state or not all(form_of(variance)[1:]):
+        return paths["volatility"] ** 2
+
+    def step(state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
+        variances, following = [], []
+        for regime, pending in enumerate(state["pending"]):
+            own = {"pending": pending}
+            each = variance.predict(own, row, p) * pt.ones(regimes)
+            shocks = (z * pt.sqrt(each[regime]) * pt.ones(regimes) for z in p["z"])
+            after = pt.stack([variance.update(own, e, each, p)["pending"] for e in shocks])
+            variances.append(each[regime])
+            following.append((p["chance"][:, None, None] * after).sum(0))
+        flows = state["weight"][:, None] * p["transition"] + 1e-290
+        weight = flows.sum(0)
+        mixed = ((flows / weight)[..., None, None] * pt.stack(following)[:, None]).sum(0)
+        expected = (state["weight"] * pt.stack(variances)).sum()
+        return {"pending": mixed, "weight": weight}, {"expected": expected}
+
+    def halves(p: Tensors) -> Tensors:
+        z, log_weight = errors.halves(p)
+        return {"z": z, "chance": pt.exp(log_weight)}
+
+    regimes, (count, dates) = state["weight"].shape[1], paths["y"].shape
+    start = {"pending": state["pending"][:, None].repeat(regimes, 1), "weight": state["weight"]}
+    rows = {"date": np.zeros((1, dates))}
+    expected = recur_draws(step, start, rows, p | evaluate(halves, p))[1]["expected"]
+    return np.resize(expected, (count, dates))
+
+
+def exist(variance: Variance, errors: Errors, p: Arrays) -> bool:
+    """Whether the variance has a mean. The exponential of a fat-tailed shock has none."""
+    if not (variance.is_logarithmic and _is_log_linear(variance)):
+        return True
+    news = _news_at_nodes(variance, errors, {name: values[:50] for name, values in p.items()})
+    return bool((news["impact"] + news["log_weight"][..., None] < _LARGEST_LOG).all())
+
+
+def _is_log_linear(variance: Variance) -> bool:
+    return variance.has_persistence and form_of(variance).is_linear
+
+
+def _news(variance: Variance, z: pt.TensorVariable, p: Tensors) -> pt.TensorVariable:
+    """What a shock adds to later log variances, beyond what no shock would."""
+    one = pt.ones(1)
+    return variance.impact(z * one, one, p) - variance.impact(0 * one, one, p)
+
+
+def _news_at_nodes(variance: Variance, errors: Errors, p: Arrays) -> Arrays:
+    def at_nodes(p: Tensors) -> Tensors:
+        nodes = errors.nodes(p)
+        impact = nodes.at(partial(_news, variance), p)
+        return {"impact": impact, "log_weight": nodes.log_weight, "noise": variance.noise(p)}
+
+    return evaluate(at_nodes, p)
+
+
+def _log_gains(
+    variance: Variance, errors: Errors, p: Arrays, carryover: np.ndarray, dates: int
+) -> np.ndarray:
+    """log E exp(all that shocks add to the log variance by each date). They are independent."""
+    news = _news_at_nodes(variance, errors, p)
+    lags = carryover.shape[1]
+    recent, gains = np.zeros((size(p), lags)), np.zeros((size(p), dates))
+    recent[:, 0] = 1.0  # The response of the log variance to a unit, latest first.
+    for date in range(1, dates):
+        exponent = np.einsum("dnl,dl->dn", news["impact"], recent) + news["log_weight"]
+        with np.errstate(over="ignore"):
+            gains[:, date] = np.log(np.exp(exponent).sum(axis=1))
+        gains[:, date] += (news["noise"] * recent[:, 0]) ** 2 / 2
+        recent = np.column_stack([(carryover * recent).sum(axis=1), recent[:, :-1]])
+        if abs(recent).max() < 1e-8:
+            break
+    return gains.cumsum(axis=1)
