@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pymc_afts.fitting import entropy, fit_quietly
-from pymc_afts.inference.importance import RELIABLE_K, log_mean, smoothed
+from pymc_afts.inference.importance import is_reliable, log_mean, smoothed
 from pymc_afts.inputs.validation import MAX_ORDER, one_of, whole_number
-from pymc_afts.models.specification import rows_of
+from pymc_afts.models.specification import Draws, rows_of
 from pymc_afts.results.checks import ConvergenceWarning
 from pymc_afts.results.draws import affordable
 from pymc_afts.results.fit import Fit
@@ -103,15 +103,21 @@ def _ranked(pointwise: dict[str, np.ndarray]) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def _to_weigh(fit: Fit, dates: int) -> Draws:
+    """As many draws as memory allows a term on each date, and enough to judge their tail."""
+    return affordable(fit.draws, dates, most=4000, least=500)
+
+
 def _leave_one_out(fit: Fit, dates: pd.Index) -> tuple[np.ndarray, dict]:
-    draws = affordable(fit.draws, fit.y.size * fit.source.spec.hidden_states, 4000)
+    draws = _to_weigh(fit, len(fit.y))
     terms = fit.source.spec.log_likelihood(fit.source.data, draws).T
     elpd, within, high_k = np.empty(len(dates)), 0.0, 0
     for i, position in enumerate(fit.dates.get_indexer(dates)):
         logp = terms[position].copy()
         log_weights, k = smoothed(-logp)
         elpd[i] = log_mean(logp, log_weights)
-        within, high_k = within + log_mean(logp, -np.log(len(logp))), high_k + (k > RELIABLE_K)
+        within += log_mean(logp, -np.log(len(logp)))
+        high_k += not is_reliable(k, len(logp))
     return elpd, {"p": within - elpd.sum(), "high_k": high_k}
 
 
@@ -131,13 +137,11 @@ def _leave_future_out(
         )
         refits, doubtful = refits + 1, doubtful + (not refit.converged)
         later = rows_of(data, first, first + 2500)
-        terms = spec.log_likelihood(
-            earlier, affordable(refit.draws, 2500 * spec.hidden_states, 4000), later
-        )
+        terms = spec.log_likelihood(earlier, _to_weigh(refit, len(later["y"])), later)
         log_ratios = np.zeros(len(terms))
         for logp in terms.T:
             log_weights, k = smoothed(log_ratios)
-            if k > RELIABLE_K:
+            if not is_reliable(k, len(logp)):
                 break
             elpd.append(log_mean(logp, log_weights))
             log_ratios, first = log_ratios + logp, first + 1

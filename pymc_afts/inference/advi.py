@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from tqdm import tqdm
 
-from pymc_afts.inference.importance import RELIABLE_K, smoothed
+from pymc_afts.inference.importance import is_reliable, k_limit, smoothed
 from pymc_afts.inference.laplace import Mode
 from pymc_afts.inference.target import Target
 
 _TOLERANCE = 0.03  # Posterior standard deviations.
 _MAX_STEPS = 60
+_WEIGHED = 1000  # The fewest draws that are weighed against the exact density.
 
 
 def runs(
@@ -21,11 +22,8 @@ def runs(
     target, converged = _fit_gaussian(modes[0].target, rng, cores, bar)
     points, k = _draw(target, draws, rng, cores)
     elsewhere = 1 - 1 / sum(np.exp(mode.log_mass - modes[0].log_mass) for mode in modes)
-    yield (
-        points[None],
-        {},
-        {"pareto_k": k, "converged": int(converged), "mass_elsewhere": elsewhere},
-    )
+    verdict = {"pareto_k": k, "pareto_k_limit": k_limit(max(draws, _WEIGHED))}
+    yield points[None], {}, verdict | {"converged": int(converged), "mass_elsewhere": elsewhere}
 
 
 def _fit_gaussian(
@@ -65,14 +63,14 @@ def _draw(
     The ratios are taken with the Gaussian widened to a t, since bounded parameters have
     exponential tails. Where k shows them reliable, resampling restores the skew that it lacks.
     """
-    count, nu = max(draws, 1000), target.size + 4
+    count, nu = max(draws, _WEIGHED), target.size + 4
     normal = rng.normal(size=(count, target.size))
     z = normal * np.sqrt(nu / rng.chisquare(nu, size=(count, 1)))
     log_proposal = -(nu + target.size) / 2 * np.log1p((z**2).sum(axis=1) / nu)
     z *= 1 + 0.8 / np.sqrt(target.size)
     log_ratio = np.maximum(target(z, cores)[0] - log_proposal, -1e300)
     log_weights, k = smoothed(log_ratio)
-    if not k < RELIABLE_K:
+    if not is_reliable(k, count):
         return target.points(normal[:draws]), k
     edges = np.cumsum(np.exp(log_weights))
     evenly = (rng.random() + rng.permutation(draws)) / draws
