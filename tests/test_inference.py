@@ -1,3 +1,5 @@
+import warnings
+
 import numba.core.event
 import numpy as np
 import pandas as pd
@@ -7,6 +9,7 @@ from helpers import GJR, assert_recovers, fit
 from statsmodels.stats.diagnostic import acorr_ljungbox, het_arch
 
 import pymc_afts as afts
+from pymc_afts.inference import nuts
 from pymc_afts.results import statistics
 
 
@@ -42,10 +45,22 @@ def test_a_short_run_says_so_unasked(sp500):
 
 def test_divergences_lead_to_a_more_careful_run_unless_the_user_chose_the_step():
     with pm.Model() as funnel:
-        pm.Normal("x", 0, pm.math.exp(pm.Normal("log_sd", 0, 1.2)), shape=2)
+        pm.Normal("x", 0, pm.math.exp(pm.Normal("log_sd", 0, 2)), shape=2)
     with pytest.warns(afts.ConvergenceWarning, match="Divergences"):
-        result = fit(funnel, target_accept=0.3, draws=500)
-    assert result.idata["posterior"].attrs["runs"] == 1
+        chosen = fit(funnel, target_accept=0.9, draws=500).idata  # The default, but given.
+    with warnings.catch_warnings(action="ignore"):
+        careful = fit(funnel, draws=500).idata
+    assert chosen["posterior"].attrs["runs"] == 1 < careful["posterior"].attrs["runs"]
+    assert careful["sample_stats"]["step_size"].mean() < chosen["sample_stats"]["step_size"].mean()
+
+
+@pytest.mark.parametrize("chains", [2, 4, 8, 64])
+def test_one_chain_in_another_mode_is_seen_among_any_number(chains):
+    z = np.random.default_rng(0).normal(size=(chains, 500, 3))
+    z[0, :, 1] += 1
+    assert not nuts.are_apart(z)
+    z[0, :, 1] += 5
+    assert nuts.are_apart(z)
 
 
 def test_advi_says_that_it_is_approximate_and_when_it_fails(sp500):

@@ -56,9 +56,15 @@ def test_predictive_draws_run_their_own_recursion(model, sp500):
         assert size.mean(axis=0).std() < 0.06  # but not where the data happened to.
 
 
-def test_pm_fit_improves_its_bound(model):
-    history = pm.fit(1500, model=model, random_seed=1, progressbar=False).hist
-    assert np.median(history[-300:]) < np.median(history[:300])
+def test_a_long_run_of_pm_fit_is_close_to_nuts(model):
+    steps = {"obj_optimizer": pm.adam(learning_rate=0.003), "progressbar": False}
+    approximation = pm.fit(20_000, "fullrank_advi", model, random_seed=1, **steps)
+    theirs = approximation.sample(4000, random_seed=1)["posterior"]
+    ours = fit(model).idata["posterior"]
+    for name in ("intercept", "phi", "omega", "alpha", "beta"):
+        sd = ours[name].std().item()
+        assert abs(theirs[name].mean() - ours[name].mean()).item() < 0.5 * sd, name
+        assert 0.5 < theirs[name].std().item() / sd < 2, name
 
 
 def test_arviz_works_on_a_fit(gjr):

@@ -20,7 +20,6 @@ from pymc_afts.models.specification import Sampling
 from pymc_afts.numerics.generated import callback
 
 _MOST_RUNS = 4
-_APART = 1.5  # The R-hat of chains in separate modes, which another run would only hide.
 _STATISTICS = {name: name for name in ("diverging", "energy", "n_steps", "step_size")}
 _STATISTICS |= {"lp": "logp", "tree_depth": "depth", "acceptance_rate": "mean_tree_accept"}
 _COPY = """
@@ -56,12 +55,21 @@ def runs(
     for run in range(1, _MOST_RUNS + 1):
         z, stats = _sample(target, starts, settings, chains, cores, rng, bar)
         yield target.points(z), stats, {"tuning_steps": settings.tune, "runs": run}
-        if settings.by_date or "tune" in given or (array_stats.rhat(z, 0, 1) > _APART).any():
+        if settings.by_date or "tune" in given or are_apart(z):
             return
         careful = _more_careful(settings, z, bool(stats["diverging"].any()), given)
         if careful == settings:
             return
         settings, (target, starts) = careful, _like_draws(target, z)
+
+
+def are_apart(z: np.ndarray) -> bool:
+    """Whether two chains sit in separate modes, which another run would only hide.
+
+    Their central intervals then do not meet. R-hat would shrink with the number of other chains.
+    """
+    lower, upper = np.quantile(z, [0.05, 0.95], axis=1)
+    return bool((lower.max(axis=0) > upper.min(axis=0)).any())
 
 
 def _like_draws(target: Target, z: np.ndarray) -> tuple[Target, list[np.ndarray]]:
