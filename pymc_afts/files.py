@@ -1,5 +1,6 @@
 """Write a file whole or not at all."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ def replacing(path: str | Path) -> Iterator[Path]:
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())  # A full disk may be reported only now.
         if target.exists():
             partial.chmod(target.stat().st_mode)
         partial.replace(target)

@@ -14,6 +14,7 @@ from pymc_afts.parallel import core_count
 from pymc_afts.results import checks, storage
 from pymc_afts.results.checks import ConvergenceWarning
 from pymc_afts.results.fit import Fit
+from pymc_afts.results.storage import fingerprints
 
 
 def fit(
@@ -82,6 +83,7 @@ def fit_quietly(
             result = Fit.from_idata(model, idata)
             if result.converged:
                 break
+    fingerprints.record(result.idata, result.sources)
     return result
 
 

@@ -1,5 +1,6 @@
 """Parts as JSON: a built-in one under its tag, and a user's under its class's name."""
 
+import sys
 from dataclasses import MISSING, fields
 from typing import Any
 
@@ -74,7 +75,10 @@ def _users_class(module: str | None, name: str) -> type[Part]:
     namesakes = {m: cls for (m, n), cls in Part.users_classes.items() if n == name}
     if not namesakes:
         raise ValueError(f"It uses the component {name}: define or import that first.")
-    return namesakes[module if module in namesakes else next(reversed(namesakes))]
+    latest = namesakes[module if module in namesakes else next(reversed(namesakes))]
+    # Unpickling a notebook's class defines an empty double of it, so its module is asked first.
+    bound = getattr(sys.modules.get(latest.__module__), latest.__qualname__, None)
+    return bound if isinstance(bound, type) and bound.__module__ == latest.__module__ else latest
 
 
 def _restored(cls: type[Part], content: dict[str, Any]) -> Part:

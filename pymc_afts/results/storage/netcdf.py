@@ -1,27 +1,27 @@
 """A fit as one netCDF file: ArviZ's groups, the data, and the specification as JSON."""
 
 import json
-from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from pymc_afts.files import replacing
-from pymc_afts.inputs.dates import plain_dates
 from pymc_afts.models.specification import Source
+from pymc_afts.results.storage import fingerprints, tables
 from pymc_afts.results.storage.encoding import decode, encode
 from pymc_afts.results.storage.migration import FORMAT_VERSION, migrate
 
 _VERSION, _SOURCES, _CHECKSUM, _DATA = (
     f"pymc_afts_{name}" for name in ("format_version", "sources", "checksum", "data")
 )
+_ANY_YEAR = xr.coders.CFDatetimeCoder(time_unit="us")  # Nanoseconds reach back only to 1678.
 
 
 def write(path: str | Path, idata: xr.DataTree, sources: tuple[Source, ...]) -> None:
+    fingerprints.record(idata, sources)
     groups = {
         name: group.to_dataset()
         for name, group in idata.children.items()
@@ -32,8 +32,10 @@ def write(path: str | Path, idata: xr.DataTree, sources: tuple[Source, ...]) -> 
     tree.attrs = idata.attrs | {_VERSION: FORMAT_VERSION, _SOURCES: description}
     tree.attrs[_CHECKSUM] = checksum(description, groups[_DATA], groups["posterior"])
     encoding = {f"/{k}": _checked(group) for k, group in groups.items()}
+    # HDF5 crashes the process if a write fails, so it never touches the disk.
+    content = tree.to_netcdf(None, engine="h5netcdf", encoding=encoding)
     with replacing(path) as partial:
-        tree.to_netcdf(partial, engine="h5netcdf", encoding=encoding)
+        partial.write_bytes(content)
 
 
 def read(path: str | Path) -> tuple[xr.DataTree, tuple[Source, ...]]:
@@ -42,7 +44,7 @@ def read(path: str | Path) -> tuple[xr.DataTree, tuple[Source, ...]]:
         raise FileNotFoundError(f"There is no file {path}.")
     damaged = ValueError(f"{path} is damaged, or is not a saved fit.")
     try:
-        tree = xr.load_datatree(path, engine="h5netcdf")
+        tree = xr.load_datatree(path, engine="h5netcdf", decode_times=_ANY_YEAR)
     except Exception as error:  # HDF5 reports damage in many ways.
         raise damaged from error
     version = tree.attrs.pop(_VERSION, None)
@@ -62,7 +64,10 @@ def read(path: str | Path) -> tuple[xr.DataTree, tuple[Source, ...]]:
         raise damaged
     del tree[_DATA]
     items = migrate(json.loads(description), version)
-    return tree, tuple(_source(i, arrays, **item) for i, item in enumerate(items))
+    sources = tuple(_source(i, arrays, **item) for i, item in enumerate(items))
+    for source in sources:
+        fingerprints.verify(tree, source)
+    return tree, sources
 
 
 def describe(sources: tuple[Source, ...]) -> tuple[xr.Dataset, str]:
@@ -71,14 +76,11 @@ def describe(sources: tuple[Source, ...]) -> tuple[xr.Dataset, str]:
     items = []
     for i, source in enumerate(sources):
         labels = {}
-        for name, values in source.data.items():
-            key, plain = f"{i}_{name}", plain_dates(values.index).to_numpy()
-            arrays[key] = [f"{key}_row", f"{key}_column"][: values.ndim], values.to_numpy()
-            arrays[f"{key}_index"] = (
-                f"{key}_row",
-                plain.view("int64") if plain.dtype.kind == "M" else plain,
-            )
-            labels[name] = _labels(values)
+        for name, table in source.data.items():
+            values, stamps, labels[name] = tables.take_apart(table)
+            key = f"{i}_{name}"
+            arrays[key] = [f"{key}_row", f"{key}_column"][: values.ndim], values
+            arrays[f"{key}_index"] = f"{key}_row", stamps
         items.append({"name": source.name, "spec": encode(source.spec), "labels": labels})
     return xr.Dataset(arrays), json.dumps(items, default=str)
 
@@ -99,50 +101,9 @@ def _checked(group: xr.Dataset) -> dict:
     return {name: {"fletcher32": True} for name in numeric}
 
 
-def _labels(values: pd.Series | pd.DataFrame) -> dict[str, Any]:
-    index = values.index
-    names = pd.Index([values.name], tupleize_cols=False) if values.ndim == 1 else values.columns
-    return {
-        "columns": names.tolist(),
-        "column_levels": names.names,
-        "name": index.name,
-        "dtype": str(plain_dates(index).dtype),
-        "zone": getattr(index, "tz", None) and _zone(index),
-        "freq": getattr(index, "freqstr", None),
-        "periods": isinstance(index, pd.PeriodIndex),
-    }
-
-
-def _zone(index: pd.DatetimeIndex) -> str:
-    """A zone's own name, or else its offset."""
-    return (
-        getattr(index.tz, "key", None)
-        or getattr(index.tz, "zone", None)
-        or ("UTC" if str(index.tz) == "UTC" else index[-1].strftime("%:z"))
-    )
-
-
 def _source(i: int, arrays: xr.Dataset, name: str, spec: dict, labels: dict) -> Source:
-    data = {
-        key: _labelled(
-            arrays[f"{i}_{key}"].to_numpy(), arrays[f"{i}_{key}_index"].to_numpy(), label
-        )
-        for key, label in labels.items()
-    }
+    data = {}
+    for key, own in labels.items():
+        values, stamps = arrays[f"{i}_{key}"], arrays[f"{i}_{key}_index"]
+        data[key] = tables.put_together(values.to_numpy(), stamps.to_numpy(), own)
     return Source(decode(spec), data, name)
-
-
-def _labelled(values: np.ndarray, stamps: np.ndarray, labels: dict) -> pd.Series | pd.DataFrame:
-    index = pd.Index(stamps.astype(labels["dtype"]), name=labels["name"])
-    if labels["zone"]:
-        index = index.tz_localize("UTC").tz_convert(labels["zone"])
-    if labels["periods"]:
-        index = index.to_period(labels["freq"])
-    elif labels["freq"]:
-        # A business calendar's holidays are not in its name, so the name may not fit the dates.
-        with suppress(ValueError):
-            index.freq = labels["freq"]
-    columns = [tuple(name) if isinstance(name, list) else name for name in labels["columns"]]
-    if values.ndim == 1:
-        return pd.Series(values, index, name=columns[0])
-    return pd.DataFrame(values, index, pd.Index(columns).set_names(labels["column_levels"]))
