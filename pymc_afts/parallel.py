@@ -1,6 +1,5 @@
 """Run independent fits: in this process, on local workers, or on the user's executor."""
 
-import os
 import signal
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Executor, Future, as_completed
@@ -8,6 +7,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+from loky import ProcessPoolExecutor, cpu_count
 from tqdm import tqdm
 
 from pymc_afts.inputs.validation import whole_number
@@ -20,10 +20,10 @@ type Tasks = Mapping[Any, Callable[..., Any]]
 
 
 def core_count(cores: int | None) -> int:
-    """The number given, or else all that this process may use."""
+    """The number given, or else all that this process may use, within a container's quota."""
     if cores is not None:
         return whole_number(cores, "cores", 1, 4096)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cpu_count()
 
 
 def run_all(tasks: Tasks, executor: Any, cores: int | None, progressbar: bool) -> Generator:
@@ -51,8 +51,6 @@ def _as_executor(executor: Any) -> Executor:
 
 def _on_local_workers(tasks: Tasks, workers: int) -> Generator:
     # Unlike the standard pool, loky needs no `if __name__` guard, and takes notebook functions.
-    from loky import ProcessPoolExecutor
-
     pool = ProcessPoolExecutor(workers, env=_ONE_THREAD, initializer=_leave_interrupts_to_parent)
     try:
         yield from _finished(_submit(tasks, pool))

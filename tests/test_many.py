@@ -10,6 +10,7 @@ import pytest
 import pymc_afts as afts
 
 QUIET = {"random_seed": 1, "progressbar": False}
+pytestmark = pytest.mark.filterwarnings("ignore:.*series end before the others")
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +70,58 @@ def test_one_bad_series_is_reported_and_a_rerun_resumes(frame, tmp_path):
 def test_a_mistake_in_the_call_is_raised(frame):
     with pytest.raises(ValueError, match="dist must be"):
         afts.fit_many(afts.garch, frame.iloc[:, :3], dist="cauchy", **QUIET)
+
+
+@pytest.fixture(scope="module")
+def returns():
+    return afts.datasets.factors()[-300:]
+
+
+@pytest.fixture(scope="module")
+def fits(returns):
+    return afts.fit_many(afts.gjr_garch, returns[:-2], cores=1, **QUIET)
+
+
+@pytest.mark.filterwarnings("error:.*series end before the others")
+def test_update_gives_new_fits_of_the_longer_series(fits, returns):
+    updated = fits.update(returns[-2:-1], **QUIET).update(returns.iloc[-1], **QUIET)
+    afresh = afts.fit_many(afts.gjr_garch, returns, **QUIET)
+    for name in returns:
+        assert updated[name].y.equals(returns[name]) and fits[name].y.equals(returns[name][:-2])
+        found, expected = updated[name].summary(), afresh[name].summary()
+        assert (abs(found["mean"] - expected["mean"]) < 0.2 * expected["sd"])["omega"]
+
+
+def test_a_series_that_is_not_updated_keeps_its_fit_and_is_named(fits, returns):
+    new_rows = returns[-2:].assign(SMB=np.nan, HML=np.inf)
+    with pytest.warns(UserWarning) as caught:
+        updated = fits.update(new_rows, **QUIET)
+    said, end = " ".join(str(warning.message) for warning in caught), returns.index[-3]
+    assert "1 series failed" in said and f"'SMB' at {end}, 'HML' at {end}" in said
+    assert updated["SMB"] is fits["SMB"] and updated["HML"] is fits["HML"]
+    assert list(updated.failures) == ["HML"]
+
+
+def test_a_mistake_in_the_new_rows_is_raised(fits, returns):
+    with pytest.raises(ValueError, match="'Mom', which was not fitted"):
+        fits.update(returns[-2:].assign(Mom=1.0), **QUIET)
+    with pytest.raises(ValueError, match="no value"):
+        fits.update(returns[:0], **QUIET)
+    with pytest.raises(ValueError, match="overlaps"):
+        fits.update(returns[-5:], **QUIET)
+
+
+def test_fits_cannot_be_changed(fits):
+    with pytest.raises(TypeError):
+        fits["HML"] = 1.0
+    assert not {"pop", "clear", "setdefault", "__ior__"} & set(dir(fits))
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_a_column_that_ends_early_is_said_unasked(returns, dated):
+    ragged = returns.copy() if dated else returns.reset_index(drop=True)
+    ragged.iloc[-5:, 1] = np.nan
+    with pytest.warns(UserWarning, match=f"1 series end before.*'SMB' at .*{ragged.index[-6]}"):
+        fits = afts.fit_many(afts.gjr_garch, ragged, **QUIET)
+    assert list(fits.summary()["last_date"]) == list(ragged.index[[-1, -6, -1]])
+    assert str(ragged.index[-6]) in repr(fits)

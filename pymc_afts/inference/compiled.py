@@ -74,7 +74,7 @@ class Compiled:
         self._values = model.replace_rvs_by_values(self._reported)
         self._logp = model.logp()
         roots = graph_inputs([self._logp, *self._values, *self._first])
-        self.shared = [v for v in roots if _is_data(v)]
+        self.shared = [v for v in roots if is_data(v)]
         self._data = [v.type() for v in self.shared]
         self._first_point = _interpreted(self._data, self._on_inputs(self._first))
         self.shapes = [v.shape for v in self._first_point(*self.data_of(model))]
@@ -135,12 +135,13 @@ class Compiled:
             start = 0
             for rv, shape in zip(self.model.free_RVs, self.shapes, strict=True):
                 piece = x[start : start + prod(shape)].reshape(shape) if shape else x[start]
-                swaps[self.model.rvs_to_values[rv]] = piece
+                value = self.model.rvs_to_values[rv]
+                swaps[value] = piece.astype(value.dtype)  # A user's own may be float32.
                 start += prod(shape)
         return graph_replace(list(outputs), swaps, strict=False)
 
 
-def _is_data(variable: Variable) -> bool:
+def is_data(variable: Variable) -> bool:
     return isinstance(variable, SharedVariable) and isinstance(variable.type, TensorType)
 
 

@@ -10,22 +10,22 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import xarray as xr
-from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from pymc_afts.inference import advi, nuts
 from pymc_afts.inference.compiled import Compiled
+from pymc_afts.inference.identity import equation
 from pymc_afts.inference.laplace import Mode, find_modes
 from pymc_afts.inference.target import Target
+from pymc_afts.inference.threads import serial_blas
 from pymc_afts.models.origins import origins, value_of
 from pymc_afts.models.specification import Origin, Sampling, Source, Specification
 from pymc_afts.numerics.batches import one_thread
-from pymc_afts.parts import is_plain
+from pymc_afts.parts import has_users_parts, is_plain
 
 _MAX_BY_DATE = 600
 _compiled: dict[tuple, Compiled] = {}
 _BAR = "{l_bar}{bar:30}| {elapsed}"
-_threads = ThreadpoolController()
 
 
 def attempts(
@@ -52,7 +52,7 @@ def attempts(
         tqdm(
             desc="Compiling", bar_format=_BAR, total=1, leave=False, disable=not progressbar
         ) as bar,
-        _threads.limit(limits=1, user_api="blas"),
+        serial_blas(),
     ):
         compiled = _compile(model, spec)
         data = compiled.data_of(model)
@@ -98,7 +98,7 @@ def sample_prior(source: Source, draws: int, rng: np.random.Generator) -> xr.Dat
     """Draws of the reported parameters. Empty if a prior is flat, or belongs to a larger model."""
     spec = source.spec.sampled()
     values: dict[str, np.ndarray] = {}
-    if not is_plain(spec):
+    if not is_plain(spec.priors):
         return xr.Dataset()
     model = spec.build(source.data, source.name, nested=False)
     variables = [
@@ -113,9 +113,11 @@ def sample_prior(source: Source, draws: int, rng: np.random.Generator) -> xr.Dat
 @one_thread
 def _compile(model: pm.Model, spec: Specification | None) -> Compiled:
     """Code is kept only for a factory's own output, whose priors are all plain numbers."""
-    if spec is None or not is_plain(spec):
+    if spec is None or not is_plain(spec.priors):
         return Compiled(model)
-    key = (spec, model.name, *(rv.type.shape for rv in model.free_RVs))
+    # A user's class, or a global that it reads, may have changed since it was last compiled.
+    identity = equation(model) if has_users_parts(spec) else spec
+    key = (identity, model.name, *(rv.type.shape for rv in model.free_RVs))
     if key not in _compiled:
         _compiled[key] = Compiled(model)
     return _compiled[key]

@@ -15,12 +15,16 @@ from numba import types
 from numba.core.cgutils import voidptr_t
 from numba.core.compiler import Compiler
 from numba.extending import intrinsic
+from pytensor import config
 from pytensor.compile import Function
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
 from pytensor.link.numba.dispatch import basic
 
+from pymc_afts.numerics import disk_cache
 from pymc_afts.numerics.writer import Source
+
+disk_cache.heal_on_reading()
 
 _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy"}
 # Numba imports a cached function's module by name when it loads it.
@@ -102,7 +106,7 @@ def _generate(op: GeneratedOp) -> tuple[Callable, str]:
         keys.append(key or str(call))
     key = _digest(keys)
     python = compile_numba_function_src(source.text, "kernel", scope, cache_key=key)
-    return numba.njit(python, cache=True, no_cfunc_wrapper=True, **_OPTIONS), key
+    return numba.njit(python, cache=config.numba__cache, no_cfunc_wrapper=True, **_OPTIONS), key
 
 
 def callback(text: str, signature: Any, function: Function | None = None, **scope: Any) -> Any:
@@ -115,7 +119,8 @@ def callback(text: str, signature: Any, function: Function | None = None, **scop
     if key is not None:
         key = _digest([text, key, _source(__name__)])
     python = compile_numba_function_src(text, "callback", _SCOPE | scope, cache_key=key)
-    options = _OPTIONS | {"cache": key is not None, "pipeline_class": _SelfContained}
+    cached = key is not None and config.numba__cache
+    options = _OPTIONS | {"cache": cached, "pipeline_class": _SelfContained}
     return numba.cfunc(signature, **options)(python)
 
 
