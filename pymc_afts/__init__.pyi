@@ -5,6 +5,7 @@ from .comparison import compare as compare
 from .fitting import fit as fit
 from .fitting import load as load
 from .gp.factory import gp_beta as gp_beta
+from .inputs.guesses import DataWarning as DataWarning
 from .inputs.returns import returns as returns
 from .many import Fits as Fits
 from .many import fit_many as fit_many

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -12,6 +13,8 @@ import pymc as pm
 
 from pymc_afts.fitting import entropy, fit_quietly, take_settings
 from pymc_afts.inputs.dates import is_dated, name_dates
+from pymc_afts.inputs.guesses import GUESSES, checking
+from pymc_afts.inputs.levels import has_no_risk
 from pymc_afts.inputs.validation import MAX_DATES, whole_number
 from pymc_afts.models.origins import only_origin
 from pymc_afts.models.specification import Data, rows_of
@@ -85,7 +88,9 @@ def backtest(
     if doubtful := [first for first in tasks if not blocks[first][1]]:
         message = f"The fits before {name_dates(index[doubtful])} may not have converged."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return Predictions.join([blocks[first][0] for first in tasks])
+    scored = Predictions.join([blocks[first][0] for first in tasks])
+    with checking(options.get("check_data", True)):
+        return replace(scored, of_level=has_no_risk(data["y"]))
 
 
 def _block(
@@ -97,7 +102,9 @@ def _block(
     settings: dict,
     cores: int,
 ) -> tuple[Predictions, bool]:
-    model = factory(earlier["y"], **{name: earlier[name] for name in by_date})
+    # The whole series was judged once. Only a window's length is new.
+    with checking({guess: guess == "length" for guess in GUESSES}):
+        model = factory(earlier["y"], **{name: earlier[name] for name in by_date})
     if not only_origin(model).source.data["y"].equals(earlier["y"]):
         raise ValueError("The factory changes y. Transform the series before the backtest.")
     fit = fit_quietly(model, cores=cores, random_seed=seed, **settings)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -133,3 +134,45 @@ def test_ctrl_c_leaves_no_process_or_file(gjr, tmp_path, command):
     assert process.returncode == 130 and "Traceback" not in errors
     left = psutil.wait_procs(family[1:], timeout=10)[1]
     assert all(p.status() == psutil.STATUS_ZOMBIE for p in left) and not list(tmp_path.iterdir())
+
+
+FAULTS = INPUTS / "faults"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("prices_as_y.csv --holds returns -m markov_switching", "looks like prices"),
+        ("prices_as_y.csv --holds returns --ar 1", "looks like prices"),
+        ("zero_on_suspension.csv --holds prices", "no trade"),
+        ("daily_y_monthly_x.csv -c asset --factor monthly", "another frequency"),
+        ("month_end_y.csv -m gp_beta --factors month_start_x.csv", "share no dates"),
+    ],
+)
+def test_broken_data_are_refused(run, monkeypatch, arguments, message):
+    monkeypatch.chdir(FAULTS)
+    assert message in run("fit", *arguments.split(), "--quiet", status=1).err
+
+
+@pytest.mark.filterwarnings("always::pymc_afts.DataWarning")
+@pytest.mark.parametrize(
+    ("name", "guess", "message"),
+    [
+        ("unadjusted_split", "split", "jumps at 2022-03-28"),
+        ("pence_to_pounds", "split", "jumps at 2022-03-28"),
+        ("half_zeros", "zeros", "zero on 54%"),
+        ("early_peg", "stale", "0 on all 12 dates"),
+    ],
+)
+def test_doubtful_data_get_one_warning_that_can_be_turned_off(run, name, guess, message):
+    arguments = "forecast", FAULTS / f"{name}.csv", "--quiet", "--method", "advi", "--seed", 1
+    assert run(*arguments).err.count(message) == 1
+    assert message not in run(*arguments, "--set", f'check_data={{"{guess}": false}}').err
+    assert message not in run(*arguments, "--no-check-data").err
+
+
+@pytest.mark.filterwarnings("always::pymc_afts.DataWarning")
+def test_a_hole_in_the_prices_is_named(capsys):
+    with suppress(SystemExit):
+        main(["fit", str(FAULTS / "hole_of_100_days.csv"), "--quiet", "--method", "advi"])
+    assert "gap from 2021-08-13 to 2022-01-03" in capsys.readouterr().err

@@ -29,7 +29,6 @@ GUESSES = {
 FAULTS = {
     "not sorted oldest first": Y[::-1],
     "repeated dates: 1999-01-05": pd.concat([Y[:1], Y]),
-    "missing .* at 1999-01-12": altered(Y, 5, np.nan),
     "infinite at 1999-01-12": altered(Y, 5, np.inf),
     "constant": Y * 0 + 0.1,
     "no values": [],
@@ -52,6 +51,17 @@ def test_a_guess_can_be_overruled(message):
 def test_a_fault_cannot(factory, message):
     with pytest.raises(ValueError, match=message):
         factory(FAULTS[message], check_data=False)
+
+
+def test_a_missing_date_is_refused_and_never_closed_up():
+    point, later = fit_at(afts.gjr_garch(Y[:300]), GJR), Y[300:310]
+    with pytest.raises(ValueError, match=r"missing .* at 1999-01-12"):
+        afts.garch(altered(Y, 5, np.nan), check_data=False)
+    for position in (0, 4, -1):
+        y = altered(later, position, np.nan)
+        for values in (y, y.to_numpy()):
+            with pytest.raises(ValueError, match=f"missing .* at {y.index[position].date()}"):
+                point.predict(values, check_data=False)
 
 
 def test_missing_values_at_the_ends_are_dropped():
@@ -95,7 +105,7 @@ def test_returns():
         (altered(PRICES, -1, 100 * PRICES.iloc[-1]), "2000-08-02 is a spike"),
         (altered(PRICES, 0, 100 * PRICES.iloc[0]), "1999-01-04 is a spike"),
         (altered(PRICES, slice(5, 7), 100 * PRICES.iloc[5]), "1999-01-11 is a spike"),
-        (altered(PRICES, 5, np.nan), "1999-01-11"),
+        (altered(PRICES, 5, np.inf), "infinite at 1999-01-11"),
         (PRICES[::-1], "not sorted"),
     ],
 )

@@ -48,7 +48,10 @@ class Job:
                 k: v for k, v in source.data.items() if k != "y"
             }
         keywords = self.given(*MODELLING) | dict(map(_keyword, self.options["extra"]))
-        keywords["check_data"] = not self.options["no_check_data"]
+        keywords["check_data"] = self.check_data
+        if self.units and self.check_data is not False:  # `returns` has named any split.
+            given = {} if self.check_data is True else self.check_data
+            keywords["check_data"] = given | {"split": False}
         if self._factors is not None:
             keywords["x"] = self._factors
         elif model == "gp_beta":
@@ -63,6 +66,12 @@ class Job:
         built = factory(y, **keywords)
         logger.info("Fitting %s", factory.__name__)
         return afts.fit(built, **self.sampling)
+
+    @property
+    def check_data(self) -> Any:
+        """False after --no-check-data, or else as in --set 'check_data={"stale": false}'."""
+        given = dict(map(_keyword, self.options["extra"])).get("check_data", True)
+        return False if self.options["no_check_data"] else given
 
     @property
     def sampling(self) -> dict[str, Any]:
@@ -84,24 +93,24 @@ class Job:
     def _factors(self) -> Any:
         import pandas as pd
 
+        from pymc_afts.inputs.guesses import checking, refuse
+
         path, names = self.options["factors"], self.options["factor"]
         if not path and not names:
             return None
         series = [self._read(path or self.file, name, is_y=False) for name in names or [None]]
         for factor in series:
-            if (
-                self.units
-                and not self.options["no_check_data"]
-                and factor.std() < self.y.std() / 50
-            ):
-                raise ValueError(
-                    f"The factor {factor.name!r} is far smaller than the returns, which are in "
-                    f"{self.units}. Give it in the same units, or pass check_data=False."
-                )
+            if self.units and factor.std() < self.y.std() / 50:
+                with checking(self.check_data):
+                    refuse(
+                        "units",
+                        f"The factor {factor.name!r} is far smaller than the returns, which are "
+                        f"in {self.units}. Give it in the same units.",
+                    )
         return pd.concat(series, axis=1, sort=True)
 
     def _read(self, path: Path, column: str | None, is_y: bool = True) -> Any:
-        from pymc_afts.inputs.plausibility import looks_like_prices
+        from pymc_afts.inputs.levels import looks_like_prices
 
         reading = self.given(*READING)
         try:
@@ -118,8 +127,8 @@ class Job:
         ):
             self._describe(series, "taken as returns, in the file's units")
             return series
-        kind, check = kind or "log", not self.options["no_check_data"]
-        series = afts.returns(series, kind, percent=kind != "difference", check_data=check)
+        kind = kind or "log"
+        series = afts.returns(series, kind, kind != "difference", check_data=self.check_data)
         self._describe(series, f"prices turned into returns; units: {_PERCENT[kind]}")
         self.units = _PERCENT[kind] if is_y else self.units
         return series

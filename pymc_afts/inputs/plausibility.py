@@ -1,87 +1,82 @@
-"""Checks that rest on a guess about the data. `check_data=False` switches them all off."""
+"""Which guesses are made of fitted data, and which of later data. All allow for NaN."""
 
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pymc_afts.inputs.dates import name_dates, plain_dates
+from pymc_afts.inputs import filled, gaps, jumps, levels
+from pymc_afts.inputs.guesses import CheckData, checking, doubt, refuse
+from pymc_afts.inputs.levels import is_level as is_level
+from pymc_afts.inputs.scales import require_same_units
 
 MIN_DATES = 20
-STALE_RUN = 10  # Real daily returns repeat zero up to six times.
-MISSING_MARKS = (-99.99, -999.0, -9999.0)
 
 
-def require_enough(y: pd.Series, conditioned: int, check_data: bool) -> None:
-    needed = conditioned + (MIN_DATES if check_data else 2)
-    if len(y) < needed:
-        problem = f"y has {len(y)} observations, and this model needs at least {needed}."
-        if len(y) >= conditioned + 2:
-            _refuse(problem)
+def require_enough(y: pd.Series, conditioned: int, check_data: CheckData) -> None:
+    count, needed = y.count(), conditioned + MIN_DATES
+    problem = f"y has {count} observations, and this model needs at least {needed}."
+    if count < conditioned + 2:
         raise ValueError(problem)
+    with checking(check_data):
+        if count < needed:
+            refuse("length", problem)
     if not 1e-100 < y.std() < 1e100 or y.min() == y.max():
         raise ValueError(f"y is constant. The model needs at least {needed} varying observations.")
 
 
-def require_plausible(y: pd.Series) -> None:
-    """Refuse the marks that filled or missing values leave in a series."""
-    _no_missing_marks(y)
-    _no_stale_run(y)
-    _no_filled_days(y)
+def require_plausible(y: pd.Series, check_data: CheckData = True, what: str = "y") -> None:
+    """Refuse or name the marks that errors leave in a series that is to be fitted."""
+    with checking(check_data):
+        filled.require_no_missing_marks(y, what)
+        _require_sound(y.iloc[:0], y, what)
+        gaps.doubt_holes(y.index)
 
 
-def looks_like_prices(y: pd.Series) -> bool:
-    """Whether each value is close to the last, as levels are and returns are not."""
-    centred = y.to_numpy() - y.mean()
-    return bool(centred[1:] @ centred[:-1] > (0.6 if y.min() > 0 else 0.95) * (centred @ centred))
+def doubt_look_ahead(y: pd.Series, variance_x: pd.DataFrame) -> None:
+    """Name a regressor that knows more of this date's move, or the next, than of the last."""
+    size = (y - y.median()).abs().rank()
+    for name, column in variance_x.items():
+        # Dummies and seasonal patterns repeat their values, and are known in advance.
+        if column.nunique() < len(column) / 4 or y.count() < MIN_DATES or size.nunique() < 3:
+            continue
+        last, same, following = (abs(column.rank().corr(size.shift(k))) for k in (1, 0, -1))
+        if max(same, following) - last > max(0.05, 4 / np.sqrt(y.count())):
+            doubt(
+                "look_ahead",
+                f"Column {name!r} of variance_x moves with the size of y before y is known. That "
+                "is look-ahead, and flatters a backtest: lag it, with shift().",
+            )
 
 
-def require_returns(y: pd.Series) -> None:
-    """Refuse prices, and gross returns 1 + r."""
-    if looks_like_prices(y):
-        _refuse("y looks like prices, not returns. Convert it with afts.returns(prices).")
-    if y.min() > 0 and any(abs(y.median() / one - 1) < 0.05 for one in (1, 100)):
-        _refuse("y looks like gross returns 1 + r. Subtract 1, or use afts.returns(prices).")
-
-
-def require_continuation(y: pd.Series, later: pd.Series, of_returns: bool = True) -> None:
+def require_later(fitted: dict[str, Any], later: dict[str, Any]) -> None:
     """Refuse later data that skip dates, or are not the same kind of thing as the fitted data."""
-    require_no_gap(y.index, later.index[0], "y_later")
-    require_same_units(y, later, "y_later")
-    require_plausible(pd.concat([y.iloc[-1:], later]))
-    if of_returns and len(later) >= MIN_DATES and y.min() < 0 < later.min():
-        require_returns(later)
+    y, y_later = fitted["y"], later["y"]
+    gaps.require_following(y.index, y_later.index, "y_later")
+    if y.ndim == 1:
+        require_continuation(y, y_later)
+    else:
+        for name in y:
+            require_continuation(y[name], y_later[name], what=f"Column {name!r} of y_later")
+    require_regressors_alike(fitted, later)
+
+
+def require_continuation(
+    y: pd.Series, later: pd.Series, of_returns: bool = True, what: str = "y_later"
+) -> None:
+    """The part of `require_later` that judges the values of one series."""
+    if isinstance(y.name, str) and isinstance(later.name, str) and y.name != later.name:
+        doubt("name", f"{what} is named {later.name!r}, but {y.name!r} was fitted.")
+    filled.require_no_missing_marks(pd.concat([y.iloc[-1:], later]), what)
+    if of_returns:
+        levels.require_later_returns(y, later, what)
+    require_same_units(y, later, what)
+    _require_sound(y, later, what)
 
 
 def require_no_gap(index: pd.Index, first: Any, what: str) -> None:
-    """Refuse a first later date that leaves out observations: the filter would miss them."""
-    recent = plain_dates(index[-250:].append(pd.Index([first])))
-    gaps = pd.Series(recent).diff()
-    if isinstance(recent, pd.DatetimeIndex):
-        # Months differ in length, and holidays can add a day or two to the longest gap seen.
-        is_daily = pd.Timedelta(hours=20) < gaps.median() < pd.Timedelta(days=2)
-        longest = max(1.2 * gaps.iloc[:-1].max(), pd.Timedelta(days=5.1 * is_daily))
-    else:
-        longest = gaps.iloc[:-1].max() * (1 + 1e-9)
-    if gaps.iloc[-1] > longest:
-        _refuse(
-            f"{what} starts at {name_dates(pd.Index([first]))}, but the fitted data end at "
-            f"{name_dates(index[-1:])}. The dates between are needed too."
-        )
-
-
-def require_same_units(fitted: pd.Series, later: pd.Series, what: str) -> None:
-    """One wild value may be a crash, so it takes a few large ones, or more small ones."""
-    before, after = (np.abs(part[part != 0].to_numpy()) for part in (fitted[-250:], later[:20]))
-    if not len(before) or not len(after):
-        return
-    ratio, all_wild = np.median(after) / np.median(before), after.min() > 10 * fitted.abs().max()
-    if (
-        all_wild
-        or (len(after) >= 2 and after.min() > 30 * np.median(before))
-        or (len(after) >= 5 and not 1 / 30 < ratio < 30)
-    ):
-        _refuse(f"{what} is {ratio:.3g} times the size of the fitted values. Are the units alike?")
+    """Judge the first date of a forecast, as that of later data."""
+    gaps.require_following(index, pd.Index([first]), what)
 
 
 def require_regressors_alike(fitted: dict[str, Any], later: dict[str, Any]) -> None:
@@ -92,48 +87,11 @@ def require_regressors_alike(fitted: dict[str, Any], later: dict[str, Any]) -> N
             require_same_units(before, after, f"Column {name!r} of {what}")
 
 
-def require_no_spike(prices: pd.Series) -> None:
-    """Refuse a twenty-fold jump that soon reverses, or is too near an end to tell."""
-    jumps = np.diff(np.log(prices.to_numpy()))
-    huge = np.flatnonzero(np.abs(jumps) > np.log(20))
-    for i in huge:
-        reverses = (jumps[huge[(huge > i) & (huge <= i + 5)]] * jumps[i] < 0).any()
-        if reverses or i == 0 or i >= len(jumps) - 5:
-            date = name_dates(prices.index[[i + (reverses or i > 0)]])
-            _refuse(f"The price at {date} is a spike, and is probably a slipped decimal point.")
-
-
-def _no_missing_marks(y: pd.Series) -> None:
-    marked = y.isin(MISSING_MARKS)
-    if marked.any() and y[marked].abs().min() > y[~marked].abs().max():
-        dates = name_dates(y.index[marked])
-        _refuse(f"y is {y[marked].iloc[0]} at {dates}, which usually marks a missing value.")
-
-
-def _no_stale_run(y: pd.Series) -> None:
-    values = y.to_numpy()
-    edges = np.flatnonzero(np.r_[True, values[1:] != values[:-1], True])
-    longest = np.diff(edges).argmax()
-    first, end = edges[longest : longest + 2]
-    if end - first >= STALE_RUN:
-        since, until = (name_dates(y.index[[i]]) for i in (first, end - 1))
-        _refuse(
-            f"y is {values[first]:g} on all {end - first} dates from {since} to {until}. "
-            "Stale prices hide risk: drop those dates."
-        )
-
-
-def _no_filled_days(y: pd.Series) -> None:
-    values = y.to_numpy()
-    filled = (values == 0) | np.r_[False, values[1:] == values[:-1]]
-    weekday = np.asarray(getattr(y.index, "day_of_week", np.arange(len(y)) % 7))
-    days, hits = np.bincount(weekday), np.bincount(weekday, filled)
-    if ((days >= 4) & (hits > 0.9 * days)).any():
-        _refuse(
-            "y does not move on the same day of every week, so weekends were probably filled "
-            "forward. That fakes fat tails: keep only trading days."
-        )
-
-
-def _refuse(problem: str) -> NoReturn:
-    raise ValueError(f"{problem} If the data are right, pass check_data=False.")
+def _require_sound(known: pd.Series, new: pd.Series, what: str) -> None:
+    """Check the `new` values, which follow `known` ones that were checked before."""
+    whole = pd.concat([known, new]) if len(known) else new
+    filled.require_no_stale_run(whole.dropna(), what, known.count())
+    filled.require_no_filled_days(new, what)
+    if problem := filled.too_many_zeros(new, what):
+        doubt("zeros", problem)
+    jumps.doubt_jumps(whole, what, new.index)

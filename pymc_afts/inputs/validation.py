@@ -1,6 +1,5 @@
 """Checks that rest on no guess: types, order of dates, gaps, alignment and limits."""
 
-import warnings
 from collections.abc import Collection
 from numbers import Integral
 from typing import Any
@@ -8,7 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pymc_afts.inputs import alignment
+from pymc_afts.inputs.alignment import on_calendar
+from pymc_afts.inputs.alignment import require_same_calendar as require_same_calendar
 from pymc_afts.inputs.dates import following_dates, is_dated, name_dates
+from pymc_afts.inputs.guesses import warn
 
 MAX_DATES = 200_000
 MAX_ORDER = 30
@@ -17,25 +20,26 @@ MAX_REGIMES = 8
 
 
 def as_series(values: Any, what: str = "y") -> pd.Series:
-    """Finite floats in date order, without the missing values at either end."""
-    if isinstance(values, pd.DataFrame) and values.shape[1] > 1:
-        raise ValueError(f"{what} must be one series, but has the columns {list(values.columns)}.")
-    frame = as_frame(values, what)
-    if frame.shape[1] != 1:
-        raise ValueError(f"{what} must be one series, but has shape {frame.shape}.")
-    name = frame.columns[0] if isinstance(values, pd.DataFrame) else getattr(values, "name", None)
-    return frame.iloc[:, 0].rename(name)
+    """Floats in date order, without the missing values at either end."""
+    _require_one_column(values, what)
+    return _only_column(as_frame(values, what), values)
 
 
-def as_frame(values: Any, what: str) -> pd.DataFrame:
-    """Columns of finite floats in date order, without the incomplete rows at either end."""
+def as_frame(values: Any, what: str, trim: bool = True) -> pd.DataFrame:
+    """Columns of floats in date order. `trim` drops the incomplete rows at either end."""
     frame = _as_floats(values, what)
-    complete = np.flatnonzero(frame.notna().all(axis=1))
-    if not len(complete):
-        raise ValueError(f"{what} has no values.")
-    frame = frame.iloc[complete[0] : complete[-1] + 1]
-    _require_finite(frame, what)
+    frame = _trimmed(frame, what) if trim else frame
+    _require_no_infinity(frame, what)
+    _require_complete(frame, what)  # The only refusal of NaN in y and y_later.
     return frame
+
+
+def as_prices(values: Any, what: str) -> pd.Series:
+    """As `as_series`, with NaN on the dates that have no price."""
+    _require_one_column(values, what)
+    frame = _trimmed(_as_floats(values, what), what)
+    _require_no_infinity(frame, what)
+    return _only_column(frame, values)
 
 
 def as_regressors(values: Any, index: pd.Index, what: str) -> pd.DataFrame:
@@ -45,41 +49,31 @@ def as_regressors(values: Any, index: pd.Index, what: str) -> pd.DataFrame:
     if frame.shape[1] > MAX_REGRESSORS and frame.columns.nlevels == 1:
         raise ValueError(f"{what} has {frame.shape[1]} columns; the limit is {MAX_REGRESSORS}.")
     if is_dated(frame.index):
-        require_same_calendar(frame.index, index, what)
-        frame = frame.reindex(index)
+        frame = frame.set_axis(on_calendar(frame.index, index, what)).reindex(index)
     elif len(frame) != len(index):
         raise ValueError(f"{what} has {len(frame)} rows, and {len(index)} are needed.")
     frame = frame.set_axis(index)
-    _require_finite(frame, what)
+    _require_no_infinity(frame, what)
+    _require_complete(frame, what)
     return frame
 
 
 def join_regressors(y: Any, **regressors: Any) -> dict[str, Any]:
     """`y` and each set of regressors, on the dates that they all have."""
     series = as_series(y)
-    frames = {}
-    for what, values in regressors.items():
-        if values is None:
-            continue
-        frame = frames[what] = _as_floats(values, what)
-        if is_dated(frame.index) or (
-            _is_pandas(values) and _is_pandas(y) and not is_dated(series.index)
-        ):
-            require_same_calendar(frame.index, series.index, what)
-        elif len(frame) == len(y):
-            frame = frame.set_axis(_as_floats(y, "y").index)
-        else:
-            raise ValueError(f"{what} has {len(frame)} rows and no dates, but y has {len(y)}.")
-        _require_same_frequency(series.index, frame.index, what)
-        frames[what] = as_frame(frame.loc[series.index[0] : series.index[-1]], what)
-    index = series.index
+    frames = {
+        what: _beside(y, series.index, values, what)
+        for what, values in regressors.items()
+        if values is not None
+    }
+    shared = np.ones(len(series), bool)
     for frame in frames.values():
-        index = index.intersection(frame.index)
-    if len(dropped := series.index.difference(index)):
-        message = f"Dropped {len(dropped)} dates with no regressors: {name_dates(dropped)}."
-        warnings.warn(message, stacklevel=4)
+        shared &= series.index.isin(frame.index)
+    if not shared.all():
+        series = _with_regressors(series, shared)
+    index = series.index
     joined = {what: as_regressors(f.loc[index], index, what) for what, f in frames.items()}
-    return {"y": series.loc[index] if len(dropped) else series, **joined}
+    return {"y": series, **joined}
 
 
 def matching_regressors(
@@ -91,18 +85,16 @@ def matching_regressors(
     ]:
         raise ValueError(f"This model does not use {unused[0]}=.")
     frames = {}
-    for what, columns in ((what, frame.columns) for what, frame in fitted.items()):
-        values = given.get(what)
+    for what, before in fitted.items():
+        values, columns = given.get(what), before.columns
         if values is None:
             raise ValueError(
                 f"This model has regressors: pass {what}= with their values for the "
                 f"{len(index)} future dates, from {name_dates(index[:1])}."
             )
-        if isinstance(values, pd.DataFrame) and not isinstance(columns, pd.RangeIndex):
-            if len(absent := columns.difference(values.columns)):
-                raise ValueError(f"{what} lacks the fitted columns {list(absent)}.")
-            values = values[columns]
-        frame = as_regressors(values, index, what)
+        frame = as_regressors(_fitted_columns(values, columns, what), index, what)
+        if _is_pandas(values) and is_dated(values.index) and len(values) > 5:
+            alignment.require_same_frequency(before.index, values.index.sort_values(), what)
         if frame.shape[1] != len(columns):
             raise ValueError(
                 f"{what} has {frame.shape[1]} columns, and {len(columns)} were fitted."
@@ -112,22 +104,28 @@ def matching_regressors(
 
 
 def as_later(values: Any, index: pd.Index) -> pd.Series:
-    """Observations that come after `index`. Those with no labels of their own continue it."""
-    later = as_series(values, "y_later")
-    if not _is_pandas(values):
-        return later.set_axis(following_dates(index, len(later)))
-    require_same_calendar(later.index, index, "y_later")
+    """Observations that come after `index`, each on its own date: no NaN is dropped."""
+    _require_one_column(values, "y_later")
+    return _only_column(as_later_frame(values, index), values)
+
+
+def as_later_frame(values: Any, index: pd.Index) -> pd.DataFrame:
+    """As `as_later`, for columns. Values with no labels of their own continue `index`."""
+    later = _as_floats(values, "y_later")
+    if _is_pandas(values):
+        later = later.set_axis(on_calendar(later.index, index, "y_later"))
+        # Differencing from the last fitted price leaves a NaN on a fitted date.
+        later = later[(later.index > index[-1]) | later.notna().any(axis=1)]
+    elif len(later):
+        later = later.set_axis(following_dates(index, len(later)))
+    if later.empty:
+        raise ValueError("y_later has no values.")
     if later.index[0] <= index[-1]:
         raise ValueError(
             f"y_later starts at {name_dates(later.index[:1])}, so it overlaps or precedes the "
             f"fitted data, which end at {name_dates(index[-1:])}. Pass only later dates."
         )
-    return later.tz_convert(index.tz) if getattr(index, "tz", None) else later
-
-
-def require_same_calendar(index: pd.Index, other: pd.Index, what: str) -> None:
-    if _calendar(index) != _calendar(other):
-        raise ValueError(f"{what} is indexed by {_calendar(index)}, but y by {_calendar(other)}.")
+    return as_frame(later, "y_later", trim=False)
 
 
 def whole_number(value: Any, what: str, least: int, most: int) -> int:
@@ -154,25 +152,70 @@ def tail_probability(level: float) -> float:
     return level
 
 
-def _require_same_frequency(index: pd.Index, regressors: pd.Index, what: str) -> None:
-    inside = ((index[0] <= regressors) & (regressors <= index[-1])).sum()
-    if inside > 2 * len(index):
-        raise ValueError(
-            f"{what} has {inside} dates where y has {len(index)}, so its returns cover shorter "
-            f"periods. Resample it or, if its values are right, pass {what}.loc[y.index]."
+def _beside(y: Any, index: pd.Index, values: Any, what: str) -> pd.DataFrame:
+    """Regressors, labelled as `y` is, over the span of its validated `index`."""
+    frame = _as_floats(values, what)
+    if is_dated(frame.index) or (_is_pandas(values) and _is_pandas(y) and not is_dated(index)):
+        own = frame.index
+        frame = frame.set_axis(on_calendar(own, index, what))
+        alignment.require_same_frequency(index, frame.dropna(how="all").index, what)
+        if not index.isin(frame.index).any():
+            raise ValueError(alignment.no_shared_dates(index, own, what))
+    elif len(frame) == len(y):
+        frame = frame.set_axis(_as_floats(y, "y").index)
+    else:
+        raise ValueError(f"{what} has {len(frame)} rows and no dates, but y has {len(y)}.")
+    return _trimmed(frame.loc[index[0] : index[-1]], what)
+
+
+def _with_regressors(y: pd.Series, shared: np.ndarray) -> pd.Series:
+    """`y` on the `shared` dates, saying what is left out."""
+    if not shared.any():
+        raise ValueError("y and its regressors share no dates.")
+    dropped, kept = y.index[~shared], y.index[shared]
+    message = f"Dropped {len(dropped)} dates with no regressors: {name_dates(dropped)}."
+    if len(inner := dropped[(kept[0] < dropped) & (dropped < kept[-1])]):
+        message += (
+            f" {len(inner)} of them lie inside y ({name_dates(inner)}), so the model takes the "
+            f"dates on either side for neighbours.{alignment.period_advice(y.index)}"
         )
+    warn(message)
+    return y[shared]
+
+
+def _fitted_columns(values: Any, columns: pd.Index, what: str) -> Any:
+    """Named regressors go by their names."""
+    if isinstance(values, pd.Series) and isinstance(values.name, str):
+        values = values.to_frame() if isinstance(columns[0], str) else values
+    if not isinstance(values, pd.DataFrame) or isinstance(columns, pd.RangeIndex):
+        return values
+    if len(absent := columns.difference(values.columns)):
+        raise ValueError(
+            f"{what} lacks the fitted columns {list(absent)}: it has {list(values.columns)}."
+        )
+    return values[columns]
+
+
+def _require_one_column(values: Any, what: str) -> None:
+    if len(shape := np.shape(values)) == 2 and shape[1] != 1:
+        found = f"the columns {list(values.columns)}" if _is_pandas(values) else f"shape {shape}"
+        raise ValueError(f"{what} must be one series, but has {found}.")
+
+
+def _only_column(frame: pd.DataFrame, values: Any) -> pd.Series:
+    name = frame.columns[0] if isinstance(values, pd.DataFrame) else getattr(values, "name", None)
+    return frame.iloc[:, 0].rename(name)
+
+
+def _trimmed(frame: pd.DataFrame, what: str) -> pd.DataFrame:
+    complete = np.flatnonzero(frame.notna().all(axis=1))
+    if not len(complete):
+        raise ValueError(f"{what} has no values.")
+    return frame.iloc[complete[0] : complete[-1] + 1]
 
 
 def _is_pandas(values: Any) -> bool:
     return isinstance(values, pd.Series | pd.DataFrame)
-
-
-def _calendar(index: pd.Index) -> str:
-    if isinstance(index, pd.PeriodIndex):
-        return f"periods ({index.freqstr})"
-    if isinstance(index, pd.DatetimeIndex):
-        return "dates with a time zone" if index.tz else "dates with no time zone"
-    return "numbers"
 
 
 def _as_floats(values: Any, what: str) -> pd.DataFrame:
@@ -187,7 +230,9 @@ def _as_floats(values: Any, what: str) -> pd.DataFrame:
         numbers = frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{what} must hold numbers: {error}.") from None
-    return pd.DataFrame(numbers, _in_order(frame.index, what), frame.columns)
+    floats = pd.DataFrame(numbers, _in_order(frame.index, what), frame.columns)
+    floats.attrs = dict(values.attrs) if _is_pandas(values) else {}
+    return floats
 
 
 def _in_order(index: pd.Index, what: str) -> pd.Index:
@@ -211,10 +256,14 @@ def _in_order(index: pd.Index, what: str) -> pd.Index:
     return index
 
 
-def _require_finite(frame: pd.DataFrame, what: str) -> None:
-    bad = frame.index[~np.isfinite(frame.to_numpy()).all(axis=1)]
-    if len(bad):
+def _require_no_infinity(frame: pd.DataFrame, what: str) -> None:
+    if len(bad := frame.index[np.isinf(frame.to_numpy()).any(axis=1)]):
+        raise ValueError(f"{what} is infinite at {name_dates(bad)}. Correct those dates.")
+
+
+def _require_complete(frame: pd.DataFrame, what: str) -> None:
+    if len(bad := frame.index[frame.isna().any(axis=1)]):
         raise ValueError(
-            f"{what} is missing (NaN) or infinite at {name_dates(bad)}. Nothing is filled in: "
+            f"{what} is missing (NaN) at {name_dates(bad)}. Nothing is filled in: "
             "correct or drop those dates."
         )

@@ -10,6 +10,8 @@ from pymc_afts.components import variances
 from pymc_afts.components.chain import Chain
 from pymc_afts.components.errors import ERRORS
 from pymc_afts.components.means import LinearMean
+from pymc_afts.inputs.guesses import CheckData, checking
+from pymc_afts.inputs.levels import require_no_prices
 from pymc_afts.inputs.plausibility import require_enough
 from pymc_afts.inputs.validation import MAX_REGIMES, join_regressors, one_of, whole_number
 from pymc_afts.models.building import build, order, positive_or_none, width
@@ -43,7 +45,7 @@ def markov_switching(
     order_by: str | None = None,
     priors: Mapping[str, Any] | None = None,
     name: str = "",
-    check_data: bool = True,
+    check_data: CheckData = True,
 ) -> pm.Model:
     """An AR whose parameters switch with a hidden Markov chain.
 
@@ -90,6 +92,8 @@ def markov_switching(
             f'the limit is {MAX_HIDDEN_STATES}. Lower ar, or use form="intercept".'
         )
     require_enough(data["y"], ar, check_data)
+    with checking(check_data):
+        require_no_prices(data["y"])
     spec = MarkovSwitching(
         mean=LinearMean(ar, regressors=width(data, "x"), of_returns=False),
         variance=variances.Constant(),
@@ -135,7 +139,7 @@ def markov_switching_garch(
     priors: Mapping[str, Any] | None = None,
     name: str = "",
     initial_variance: float | None = None,
-    check_data: bool = True,
+    check_data: CheckData = True,
 ) -> pm.Model:
     """Markov-switching GARCH(1, 1), in the form of Haas, Mittnik and Paolella (2004).
 
@@ -251,7 +255,7 @@ def _threshold_model(
     priors: Mapping[str, Any] | None = None,
     name: str = "",
     initial_variance: float | None = None,
-    check_data: bool = True,
+    check_data: CheckData = True,
 ) -> pm.Model:
     orders = tuple(order(n, "ar", 0) for n in (ar if np.ndim(ar) else [ar] * regimes))
     if len(orders) != regimes:

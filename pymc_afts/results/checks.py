@@ -11,9 +11,12 @@ import pandas as pd
 import xarray as xr
 
 from pymc_afts.inference.importance import RELIABLE_K
+from pymc_afts.inputs import calendars, filled, jumps
+from pymc_afts.inputs.dates import name_dates
 from pymc_afts.results import statistics
 
 MAX_R_HAT, MIN_ESS, SIGNIFICANCE = 1.01, 400, 0.01
+FAR_OUT = 10
 
 
 class ConvergenceWarning(UserWarning):
@@ -101,34 +104,87 @@ def of_advi(attrs: dict) -> Iterator[Finding]:
         yield _judge("Modes", False, elsewhere, fact, advice)
 
 
+def of_unchecked() -> Iterator[Finding]:
+    yield Finding(
+        "Approximation",
+        "problem",
+        np.nan,
+        "these draws come from no sampler, as with pm.fit: they are approximate, and unchecked. "
+        'Use afts.fit, which checks method="advi" too.',
+    )
+
+
+def of_data(y: pd.Series, residuals: pd.Series, label: str) -> Iterator[Finding]:
+    """Faults of the data, which the residual tests would miss or blame on the model."""
+    if len(splits := jumps.splits(y)):
+        yield Finding("Splits" + label, "problem", len(splits), jumps.split_message(splits, "y"))
+    if problem := filled.too_many_zeros(y, "y"):
+        yield Finding("Zeros" + label, "problem", (y == 0).sum() / y.count(), problem)
+    sizes = residuals.abs().sort_values(ascending=False)
+    if len(far := sizes[sizes > FAR_OUT]):
+        message = (
+            f"the residual is over {FAR_OUT} standard deviations at {name_dates(far.index)}, and "
+            f"at most {far.max():.0f}. Make sure that such moves are real."
+        )
+        yield Finding("Outliers" + label, "note", far.max(), message)
+
+
 def of_residuals(
-    residuals: np.ndarray, pit: np.ndarray, fitted: int, label: str, own: dict[str, str]
+    y: pd.Series, residuals: pd.Series, pit: pd.Series, fitted: int, label: str, own: dict[str, str]
 ) -> Iterator[Finding]:
     """`fitted` counts the ARMA coefficients, and `own` is the model's own advice, by test."""
-    lags = max(min(10, len(residuals) // 5), 1)
+    z, season = residuals.to_numpy(), calendars.season(y.index)
+    short = max(min(10, residuals.count() // 5), 1)
+    mean_lags, at_mean_lags = _lags(min(max(short, 2 * fitted), len(z) - 1), season, len(z))
+    variance_lags, at_variance_lags = _lags(short, season, len(z))
     tests = {
         "Ljung-Box": (
-            statistics.ljung_box(residuals, min(max(lags, 2 * fitted), len(pit) - 1), fitted),
-            "no autocorrelation is left in the residuals",
-            "the residuals are autocorrelated",
-            "Raise ar=.",
+            statistics.ljung_box(z, mean_lags, fitted),
+            f"no autocorrelation is left in the residuals {at_mean_lags}",
+            f"the residuals are autocorrelated {at_mean_lags}",
+            _mean_advice(z, mean_lags, season),
         ),
         "ARCH-LM": (
-            statistics.arch_lm(residuals, lags),
-            "no volatility clustering is left",
-            "volatility clustering is left in the residuals",
+            statistics.arch_lm(z, variance_lags),
+            f"no volatility clustering is left {at_variance_lags}",
+            f"volatility clustering is left in the residuals {at_variance_lags}",
             "Try a richer variance: gjr_garch, egarch or higher orders.",
         ),
         "PIT": (
-            statistics.uniformity(pit),
+            statistics.uniformity(pit.to_numpy()),
             "the predicted distributions match the data",
             "the predicted distributions have the wrong shape",
             'Try dist="t", or "skewt" if it is t already.',
         ),
     }
+    if calendars.is_intraday(y.index) and len(z) >= 2 * season > 2:
+        times = calendars.local(residuals.index)
+        tests["Time of day"] = (
+            statistics.same_spread(z, np.asarray(60 * times.hour + times.minute)),
+            "the residuals are of one size through the day",
+            "the size of the residuals depends on the time of day",
+            "Divide y by the usual size of each time's returns, or pass that as variance_x=.",
+        )
+    if (zeros := (y == 0).sum() / y.count()) > 0.15:
+        own = own | {"PIT": f"No error law has {zeros:.0%} zeros, as y does: use longer periods."}
     for name, (p, good, bad, advice) in tests.items():
         passed, advice = not p < SIGNIFICANCE, own.get(name, advice)
         yield _judge(name + label, passed, p, f"{good if passed else bad} (p = {p:.2g}).", advice)
+
+
+def _lags(short: int, season: int, dates: int) -> tuple[list[int], str]:
+    """The first lags and those of one and two seasons, with their description."""
+    seasonal = [lag for lag in (season, 2 * season) if short < lag <= dates / 2]
+    words = " and ".join(filter(None, [f"at lags 1 to {short}", ", ".join(map(str, seasonal))]))
+    return [*range(1, short + 1), *seasonal], words
+
+
+def _mean_advice(residuals: np.ndarray, lags: list[int], season: int) -> str:
+    strongest = lags[np.abs(statistics.autocorrelations(residuals, lags)).argmax()]
+    cure = (
+        "Raise ar= to it, or pass seasonal dummies as x=." if strongest == season else "Raise ar=."
+    )
+    return f"It is strongest at lag {strongest}. {cure}"
 
 
 def of_priors(prior: dict[str, np.ndarray], posterior: dict[str, np.ndarray]) -> Iterator[Finding]:

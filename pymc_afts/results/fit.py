@@ -14,7 +14,8 @@ import xarray as xr
 
 from pymc_afts.components.mixture import Mixture
 from pymc_afts.inference.posterior import sample_prior
-from pymc_afts.inputs.plausibility import require_regressors_alike
+from pymc_afts.inputs.guesses import CheckData, checking
+from pymc_afts.inputs.plausibility import require_later
 from pymc_afts.models.origins import fixed_values, origins
 from pymc_afts.models.specification import Data, Draws, Source
 from pymc_afts.numerics.batches import size
@@ -24,6 +25,14 @@ from pymc_afts.results.checks import Check, Finding
 from pymc_afts.results.forecast import Forecast
 from pymc_afts.results.laws import Laws, assets_of
 from pymc_afts.results.predictions import Predictions
+
+_APPROXIMATIONS = {"advi": "approximate (ADVI)", "variational": "approximate (unchecked)"}
+_METHODS = {
+    "nuts": "NUTS",
+    "advi": "ADVI (approximate)",
+    "variational": "Approximate, and unchecked",
+    "fixed": "All parameters fixed",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +59,10 @@ class Fit:
 
     @classmethod
     def from_idata(cls, model: pm.Model, idata: xr.DataTree) -> Self:
-        """Wrap the result of sampling `model` yourself, as with ``pm.sample``."""
+        """Wrap the result of sampling `model` yourself, as with ``pm.sample``.
+
+        One chain with no sampler statistics, as from ``pm.fit``, is approximate and unchecked.
+        """
         if "posterior" not in idata.children:
             raise ValueError("idata has no posterior group.")
         idata, found = idata.copy(), origins(model.root)
@@ -108,11 +120,15 @@ class Fit:
 
     @property
     def method(self) -> str:
-        return self.idata["posterior"].attrs.get("method", "nuts")
+        """One of "nuts", "advi", "fixed" and, for your own approximation, "variational"."""
+        group = self.idata["posterior"]
+        has_statistics = len(self.idata.children.get("sample_stats", ())) > 0
+        is_sampled = has_statistics or group.sizes.get("chain", 1) > 1
+        return group.attrs.get("method", "nuts" if is_sampled else "variational")
 
     @property
     def approximate(self) -> bool:
-        return self.method == "advi"
+        return self.method in ("advi", "variational")
 
     @cached_property
     def draws(self) -> Draws:
@@ -127,7 +143,7 @@ class Fit:
             table.insert(
                 5, "ess_tail", posterior.diagnostics(self.idata["posterior"], ["ess_tail"])
             )
-        return table.rename_axis(columns="approximate (ADVI)" if self.approximate else None)
+        return table.rename_axis(columns=_APPROXIMATIONS.get(self.method))
 
     def check(self) -> Check:
         """Convergence and residual tests, in plain words, with what to do about a failure."""
@@ -140,6 +156,8 @@ class Fit:
         group = self.idata["posterior"]
         if self.method == "nuts":
             return tuple(checks.of_nuts(self.idata, self._diagnostics, posterior.scalars(group)))
+        if self.method == "variational":
+            return tuple(checks.of_unchecked())
         return tuple(checks.of_advi(group.attrs)) if self.approximate else ()
 
     @property
@@ -216,17 +234,27 @@ class Fit:
         *,
         paths: int = 10_000,
         random_seed: Any = None,
-        check_data: bool = True,
+        check_data: CheckData = True,
         **regressors: Any,
     ) -> Forecast:
         """Simulate the next `horizon` dates. A model with regressors needs their values, as x=."""
-        return Forecast.of(
-            self.source, self.draws, horizon, paths, random_seed, check_data, regressors
-        )
+        with checking(check_data):
+            return Forecast.of(
+                self.source,
+                self.draws,
+                horizon,
+                paths,
+                random_seed,
+                check_data is not False,
+                regressors,
+            )
 
-    def predict(self, y_later: Any, *, check_data: bool = True, **regressors: Any) -> Predictions:
+    def predict(
+        self, y_later: Any, *, check_data: CheckData = True, **regressors: Any
+    ) -> Predictions:
         """Predict each later date from all dates before it, without refitting."""
-        return self.score(self._later(y_later, check_data, regressors))
+        with checking(check_data):
+            return self.score(self._later(y_later, regressors))
 
     def score(self, later: Data) -> Predictions:
         """`predict`, for data that the specification has validated."""
@@ -234,7 +262,7 @@ class Fit:
         draws = posterior.affordable(self.draws, later["y"].size * states, 4000 // max(states, 4))
         return Predictions.of(self.source, draws, later)
 
-    def update(self, y_later: Any, *, check_data: bool = True, **options: Any) -> "Fit":
+    def update(self, y_later: Any, *, check_data: CheckData = True, **options: Any) -> "Fit":
         """Refit on the longer series, with nothing to compile.
 
         `options` are the later regressors, and keywords of `fit`; by default, this fit's.
@@ -243,8 +271,10 @@ class Fit:
 
         spec, data = self.standalone.spec, self.source.data
         regressors = {name: options.pop(name) for name in data.keys() & options.keys()}
-        later = self._later(y_later, check_data, regressors)
+        with checking(check_data):
+            later = self._later(y_later, regressors)
         longer = {name: pd.concat([data[name], later[name]]) for name in data}
+        longer["y"].attrs = dict(self.y.attrs)
         settings = self.settings if options.get("method", self.method) == self.method else {}
         return fit(spec.build(longer, self.source.name, nested=False), **settings | options)
 
@@ -253,7 +283,7 @@ class Fit:
         """The method and sampler keywords that this fit was given."""
         attrs = self.idata["posterior"].attrs
         given = {k.removeprefix("given_"): v for k, v in attrs.items() if k.startswith("given_")}
-        return {"method": "advi" if self.approximate else "nuts"} | given
+        return {"method": "advi" if self.method == "advi" else "nuts"} | given
 
     def save(self, path: str | Path) -> None:
         """Write one netCDF file, which `load` and ArviZ open. A failed save changes nothing."""
@@ -276,10 +306,10 @@ class Fit:
         blocks = [self.source.spec.one_step(self.source.data, draws)]
         return Laws(blocks, self.dates, assets_of(self.y))
 
-    def _later(self, y: Any, check_data: bool, regressors: dict[str, Any]) -> Data:
-        later = self.source.spec.later(self.source.data, y, check_data, **regressors)
-        if check_data:
-            require_regressors_alike(self.source.data, later)
+    def _later(self, y: Any, regressors: dict[str, Any]) -> Data:
+        later = self.source.spec.later(self.source.data, y, check_data=False, **regressors)
+        require_later(self.source.data, later)
+        later["y"].attrs = self.y.attrs | later["y"].attrs
         return later
 
     def _path_draws(self) -> Draws:
@@ -287,15 +317,17 @@ class Fit:
 
     def _adequacy(self) -> Iterator[Finding]:
         spec, name = self.source.spec, self.source.name
-        residuals, pit = pd.DataFrame(self.residuals()), pd.DataFrame(self.pit())
+        y, residuals, pit = map(pd.DataFrame, (self.y, self.residuals(), self.pit()))
         fitted = sum(
             spec.shapes.get(p, {}).get(dim, 0)
             for p, dim in (("phi", "ar_lag"), ("theta", "ma_lag"))
         )
         for i, asset in enumerate(residuals):
             label = " ".join([name, str(asset) * (residuals.shape[1] > 1)]).strip()
-            columns = residuals.iloc[:, i].to_numpy(), pit.iloc[:, i].to_numpy()
-            yield from checks.of_residuals(*columns, fitted, label and f" ({label})", spec.advice)
+            label = label and f" ({label})"
+            series = y.iloc[:, i], residuals.iloc[:, i]
+            yield from checks.of_data(*series, label)
+            yield from checks.of_residuals(*series, pit.iloc[:, i], fitted, label, spec.advice)
         if size(self.draws) > 99:
             prior = posterior.scalars(self.prior(random_seed=0))
             yield from checks.of_priors(prior, posterior.scalars(self.idata["posterior"]))
@@ -307,9 +339,8 @@ class Fit:
             f"{s.name}: " * bool(s.name) + f"{s.spec.title}, on {len(s.data['y']):,} dates"
             for s in self.sources
         )
-        how = {"nuts": "NUTS", "advi": "ADVI (approximate)", "fixed": "All parameters fixed"}
         doubt = "" if self.converged else " May not have converged: see check()."
-        return f"{models or 'A PyMC model'}. {how[self.method]}.{doubt}"
+        return f"{models or 'A PyMC model'}. {_METHODS[self.method]}.{doubt}"
 
     def __repr__(self) -> str:
         return f"{self._heading()}\n{posterior.readable(self.summary()).to_string()}"

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from pymc_afts.components.mixture import Mixture
+from pymc_afts.inputs import levels
 from pymc_afts.inputs.validation import tail_probability
 from pymc_afts.models.specification import Data, Draws, Source
 from pymc_afts.results import statistics
@@ -22,6 +23,7 @@ class Predictions:
 
     Each law is a mixture over posterior draws, and the figures are computed from it exactly.
     Results are labelled by the date predicted, with a column for each asset if there are many.
+    A date that was not observed has no score or PIT, and counts in no statistic.
 
     Attributes
     ----------
@@ -41,6 +43,8 @@ class Predictions:
     laws: Laws
     hedged: dict[str, pd.Series | pd.DataFrame] = field(default_factory=dict)
     """For a beta model, `y` less its hedge, by the kind of beta used."""
+    of_level: bool = False
+    """Whether `y` is a level, such as a price or a rate: it has quantiles, but no loss."""
 
     @classmethod
     def of(cls, source: Source, draws: Draws, later: Data) -> Self:
@@ -48,7 +52,9 @@ class Predictions:
         terms = spec.log_likelihood(source.data, draws, later)
         log_score = pd.Series(logsumexp(terms, 0, 1 / len(terms)), y.index, name="log_score")
         laws = Laws([spec.one_step(source.data, draws, later)], y.index, assets_of(y))
-        return cls(y, log_score, laws, spec.hedged(source.data, draws, later))
+        log_score = log_score.where(pd.DataFrame(y).notna().any(axis=1))
+        hedged = spec.hedged(source.data, draws, later)
+        return cls(y, log_score, laws, hedged, levels.has_no_risk(source.data["y"]))
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -58,12 +64,12 @@ class Predictions:
             kind: pd.concat([part.hedged[kind] for part in parts]) for kind in parts[0].hedged
         }
         log_score = pd.concat([part.log_score for part in parts])
-        return cls(y, log_score, Laws(blocks, y.index, assets_of(y)), hedged)
+        return cls(y, log_score, Laws(blocks, y.index, assets_of(y)), hedged, parts[0].of_level)
 
     @cached_property
     def pit(self) -> Any:
         """The predicted probability of a value below `y`: uniform, if the model is right."""
-        return self.laws.map("pit", Mixture.cdf, self.y)
+        return self.laws.map("pit", Mixture.cdf, self.y).where(self.y.notna())
 
     @cached_property
     def crps(self) -> Any:
@@ -74,7 +80,7 @@ class Predictions:
             values = law.sample(np.random.default_rng(0), count=1000)
             return scoringrules.crps_ensemble(y, values, estimator="pwm")
 
-        return self.laws.map("crps", score, self.y)
+        return self.laws.map("crps", score, self.y).where(self.y.notna())
 
     def mean(self) -> Any:
         """The predictive mean."""
@@ -90,29 +96,35 @@ class Predictions:
 
     def value_at_risk(self, level: float = 0.01) -> Any:
         """The loss exceeded with probability `level`, as a positive number."""
+        self._require_returns()
         return self.laws.value_at_risk(level)
 
     def expected_shortfall(self, level: float = 0.025) -> Any:
         """The mean loss beyond the value at risk, as a positive number."""
+        self._require_returns()
         return self.laws.expected_shortfall(level)
 
     def breaches(self, level: float = 0.01) -> Any:
-        """Whether the loss exceeded the value at risk."""
+        """Whether the loss exceeded the value at risk. False on a date that was not observed."""
+        self._require_returns()
         return self.pit < tail_probability(level)
 
     def summary(self, level: float = 0.01, es_level: float = 0.025) -> pd.DataFrame:
-        """Scores, and the p-values of tests of the VaR at `level` and the ES at `es_level`."""
-        levels = tail_probability(level), tail_probability(es_level)
+        """Scores, and the p-values of tests of the VaR at `level` and the ES at `es_level`.
+
+        `basel_zone` is that of the last 250 dates, and `worst_basel_zone` of any 250 in a row.
+        """
+        tails = tail_probability(level), tail_probability(es_level)
         names = ["value"] if self.laws.assets is None else self.laws.assets
-        columns = [self._statistics(position, *levels) for position in range(len(names))]
+        columns = [self._statistics(position, *tails) for position in range(len(names))]
         return pd.DataFrame(columns, names, dtype=object).T
 
     def to_frame(self, level: float = 0.01) -> pd.DataFrame:
-        """Each date's value beside its prediction, with the VaR and ES at `level`."""
-        columns = {"y": self.y, "pit": self.pit, **self.laws.table(level)}
-        table = pd.concat(columns, axis=1)
-        table["log_score"] = self.log_score
-        return table
+        """Each date's value beside its prediction, with the VaR and ES and their `level`."""
+        moments = {"mean": self.mean(), "volatility": self.volatility()} if self.of_level else None
+        columns = {"y": self.y, "pit": self.pit, **(moments or self.laws.table(level))}
+        table = pd.concat(columns, axis=1).assign(log_score=self.log_score)
+        return table if self.of_level else table.assign(level=level)
 
     def text(self, level: float = 0.01) -> str:
         """The summary, ready to print."""
@@ -124,26 +136,22 @@ class Predictions:
 
         return plots.value_at_risk(self, level, ax, units)
 
-    def _statistics(self, position: int, level: float, es_level: float) -> dict[str, Any]:
-        def column(values: Any) -> np.ndarray:
-            return values.to_numpy().reshape(len(values), -1)[:, position]
+    def _require_returns(self) -> None:
+        if self.of_level:
+            raise ValueError(levels.NO_RISK_OF_A_LEVEL)
 
-        pit = column(self.pit)
-        breaches = pit < level
+    def _statistics(self, position: int, level: float, es_level: float) -> dict[str, Any]:
+        def column(values: Any) -> pd.Series:
+            return pd.DataFrame(values).iloc[:, position].dropna()
+
+        pit = column(self.pit).to_numpy()
         row = {
             "dates": len(pit),
             "log_score": self.log_score.mean(),
             "crps": column(self.crps).mean(),
-            "level": level,
-            "breaches": int(breaches.sum()),
-            "expected_breaches": level * len(pit),
-            "breach_rate": breaches.mean(),
-            "kupiec_p": statistics.kupiec(breaches, level),
-            "christoffersen_p": statistics.christoffersen(breaches),
-            "basel_zone": statistics.basel_zone(breaches, level),
-            "es_level": es_level,
-            "es_test_p": statistics.du_escanciano(pit, es_level),
         }
+        if len(pit) and not self.of_level:
+            row |= _risk_statistics(pit, level, es_level)
         for kind, hedged in self.hedged.items():
             row[f"hedge_effectiveness_{kind}"] = 1 - column(hedged).var() / column(self.y).var()
         return row
@@ -156,3 +164,19 @@ class Predictions:
 
     def _repr_html_(self) -> str:
         return self._readable().to_html(border=0)
+
+
+def _risk_statistics(pit: np.ndarray, level: float, es_level: float) -> dict[str, Any]:
+    breaches = pit < level
+    return {
+        "level": level,
+        "breaches": int(breaches.sum()),
+        "expected_breaches": level * len(pit),
+        "breach_rate": breaches.mean(),
+        "kupiec_p": statistics.kupiec(breaches, level),
+        "christoffersen_p": statistics.christoffersen(breaches),
+        "basel_zone": statistics.basel_zone(breaches, level),
+        "worst_basel_zone": statistics.worst_basel_zone(breaches, level),
+        "es_level": es_level,
+        "es_test_p": statistics.du_escanciano(pit, es_level),
+    }

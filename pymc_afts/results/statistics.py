@@ -1,31 +1,57 @@
-"""Classical tests of residuals and of risk forecasts. Each returns a p-value."""
+"""Classical tests of residuals and of risk forecasts. Each returns a p-value.
+
+A residual or a PIT may be NaN, for a date that was not observed: lags keep their places.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import special, stats
 
+type Lags = int | Sequence[int]
+"""Some lags, or all up to one."""
 
-def autocorrelations(values: np.ndarray, lags: int) -> np.ndarray:
-    centred = values - values.mean()
-    return np.array([centred[k:] @ centred[:-k] for k in range(1, lags + 1)]) / (centred @ centred)
+BASEL_DATES = 250
 
 
-def ljung_box(residuals: np.ndarray, lags: int, fitted: int = 0) -> float:
+def autocorrelations(values: np.ndarray, lags: Lags) -> np.ndarray:
+    centred = _centred(values)
+    return _lagged_products(centred, lags) / (centred @ centred)
+
+
+def ljung_box(residuals: np.ndarray, lags: Lags, fitted: int = 0) -> float:
     """Against autocorrelation, in the residuals of `fitted` ARMA coefficients."""
-    acf, n, k = autocorrelations(residuals, lags), len(residuals), np.arange(1, lags + 1)
-    return float(stats.chi2.sf(n * (n + 2) * (acf**2 / (n - k)).sum(), max(lags - fitted, 1)))
+    seen = np.isfinite(residuals).astype(float)
+    acf, n, pairs = autocorrelations(residuals, lags), seen.sum(), _lagged_products(seen, lags)
+    statistic = n * (n + 2) * (acf**2 / np.maximum(pairs, 1)).sum()
+    return float(stats.chi2.sf(statistic, max(np.count_nonzero(pairs) - fitted, 1)))
 
 
-def arch_lm(residuals: np.ndarray, lags: int) -> float:
-    """Engle's test, against volatility clustering."""
-    windows = np.lib.stride_tricks.sliding_window_view(residuals**2, lags + 1)
-    centred = windows - windows.mean(axis=0)
-    now, past = centred[:, -1], centred[:, :-1]
+def arch_lm(residuals: np.ndarray, lags: Lags) -> float:
+    """Engle's test, against volatility clustering. A missing lag counts as an average one."""
+    lags, squares = _listed(lags), _centred(residuals**2)
+    dates = np.flatnonzero(np.isfinite(residuals))
+    dates = dates[dates >= lags.max()]
+    if len(dates) < 2:
+        return np.nan
+    now, past = squares[dates], squares[dates[:, None] - lags]
+    now, past = now - now.mean(), past - past.mean(axis=0)
     explained = past @ np.linalg.lstsq(past, now)[0]
-    return float(stats.chi2.sf(len(now) * explained.var() / now.var(), lags))
+    return float(stats.chi2.sf(len(now) * explained.var() / now.var(), len(lags)))
+
+
+def same_spread(residuals: np.ndarray, groups: np.ndarray) -> float:
+    """Levene's test, against larger residuals in some `groups`. Square roots tame fat tails."""
+    seen = np.isfinite(residuals)
+    _, group, counts = np.unique(groups[seen], return_inverse=True, return_counts=True)
+    sizes = stats.zscore(np.sqrt(np.abs(residuals[seen])))
+    explained = (np.bincount(group, sizes) ** 2 / counts).sum() / len(sizes)
+    between, within = len(counts) - 1, len(sizes) - len(counts)
+    return float(stats.beta.sf(explained, between / 2, within / 2))
 
 
 def uniformity(pit: np.ndarray) -> float:
-    return float(stats.kstest(pit, "uniform", method="asymp").pvalue)
+    return float(stats.kstest(pit[np.isfinite(pit)], "uniform", method="asymp").pvalue)
 
 
 def kupiec(breaches: np.ndarray, level: float) -> float:
@@ -43,6 +69,7 @@ def christoffersen(breaches: np.ndarray) -> float:
 
 def du_escanciano(pit: np.ndarray, level: float) -> float:
     """Against a wrong expected shortfall: how deep in the tail the breaches fall, on average."""
+    pit = pit[np.isfinite(pit)]
     depth = np.maximum(level - pit, 0) / level
     z = (depth.mean() - level / 2) / np.sqrt(level * (1 / 3 - level / 4) / len(pit))
     return float(2 * stats.norm.sf(abs(z)))
@@ -50,15 +77,30 @@ def du_escanciano(pit: np.ndarray, level: float) -> float:
 
 def basel_zone(breaches: np.ndarray, level: float) -> str:
     """The traffic light of the last 250 dates. At 1%, yellow starts at 5 breaches and red at 10."""
-    recent = breaches[-250:]
+    recent = breaches[-BASEL_DATES:]
     confidence = stats.binom.cdf(recent.sum(), len(recent), level)
-    return (
-        "green"
-        if confidence < 0.95 or not recent.any()
-        else "yellow"
-        if confidence < 0.9999
-        else "red"
-    )
+    if confidence < 0.95 or not recent.any():
+        return "green"
+    return "yellow" if confidence < 0.9999 else "red"
+
+
+def worst_basel_zone(breaches: np.ndarray, level: float) -> str:
+    """The traffic light of the 250 dates in a row that have the most breaches."""
+    window = np.ones(min(BASEL_DATES, len(breaches)))
+    first = np.convolve(breaches, window, "valid").argmax()
+    return basel_zone(breaches[first : first + BASEL_DATES], level)
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(values - np.nanmean(values))
+
+
+def _listed(lags: Lags) -> np.ndarray:
+    return np.array(lags) if isinstance(lags, Sequence) else np.arange(1, lags + 1)
+
+
+def _lagged_products(values: np.ndarray, lags: Lags) -> np.ndarray:
+    return np.array([values[k:] @ values[:-k] for k in _listed(lags)])
 
 
 def _log_likelihood(breaches: np.ndarray, rate: float | None = None) -> float:
