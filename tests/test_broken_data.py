@@ -48,6 +48,7 @@ DOUBTS = {
     "zeros": (read("half_zeros"), "zero on 54% of the dates"),
     "stale": (unchecked_returns("early_peg"), "0 on all 12 dates from 2021-03-29"),
     "gap": (Y.drop(Y["2018-03":"2018-05"].index), "gap from 2018-02-28 to 2018-06-01"),
+    "units": (Y.where(Y.index < "2018-06", Y / 100), "times its size at about 2018-06-01"),
     "outlier": (Y.mask(Y.index == "2018-03-01", 1234.0), "at 2018-03-01 is over 60 times"),
 }
 
@@ -231,3 +232,9 @@ def test_missing_dates_raise_no_alarm():
     plausibility.require_later({"y": y[:290]}, {"y": y[290:]})
     plausibility.require_later({"y": y[:290]}, {"y": y[290:292] * np.nan})
     assert not plausibility.is_level(y) and plausibility.is_level(PRICES[1:].mask(is_missing))
+
+
+@pytest.mark.parametrize("digits", ["%Y%m%d", "%Y%m"])
+def test_dates_written_as_numbers_have_no_holes(digits):
+    prices = PRICES.groupby(PRICES.index.strftime(digits).astype(int)).last()
+    assert afts.returns(prices).notna().all()

@@ -27,7 +27,7 @@ def predict(request):
     """`predict`, of each engine at a draw from its prior."""
     x = {"x": noise(Y.index)} if request.param == "gp_beta" else {}
     model = getattr(afts, request.param)(FITTED, **x)
-    prior = sample_prior(only_origin(model).source, 1, np.random.default_rng(0))
+    prior = sample_prior(only_origin(model).source, 2, np.random.default_rng(0))
     point = fit_at(model, {name: values[0, 0].to_numpy() for name, values in prior.items()})
     return lambda y, **options: point.predict(y, **x | options)
 
@@ -37,7 +37,7 @@ REFUSED = {
     "gap from 2018-02-28 to 2018-12-03": LATER.drop(LATER["2018-03":"2018-11"].index),
     "another frequency: its dates are 7 days": LATER[4::5],
     "another frequency": LATER[[*LATER.index[[4, 9]]]],
-    r"0\.0\d+ times the size": LATER[:4] / 100,
+    "Are the units alike": LATER[:4] / 100,
     "times the size": PRICES["2018-02-02":][:1] / 50,
     "looks like prices": PRICES["2018-02-02":][:3] / 200,
     "gross returns": 1 + LATER[:6] / 100,
@@ -59,6 +59,7 @@ def test_unlike_data_are_refused(predict, message):
         ("skips 2018-02-02,", LATER[1:]),
         ("skips 2018-03-06, 2018-03-07,", LATER.drop(LATER["2018-03-06":"2018-03-07"].index)),
         ("jumps at 2018-06-01", LATER - 100 * np.log(2) * (LATER.index == "2018-06-01")),
+        ("its size at about 2018-06-01", LATER.where(LATER.index < "2018-06", LATER / 100)),
         ("named 'MSFT'", LATER.rename("MSFT")),
     ],
 )
@@ -131,12 +132,14 @@ def test_following_dates_keep_the_hours(is_open):
         pd.period_range("2000-01", periods=90, freq="M"),
         pd.date_range("2000", periods=90, freq="BQE"),
         pd.RangeIndex(90),
+        pd.Index(range(90), dtype="Int64"),
     ],
 )
 def test_no_month_or_row_may_be_skipped(index):
     y = noise(index)
     point = white(y.iloc[:60])
     assert point.predict(y.iloc[60:]).y.equals(y.iloc[60:])
+    assert point.forecast(2).index.tolist() == index[60:62].tolist()
     for later in (y.iloc[61:], y.iloc[60:].drop(index[70])):
         with pytest.raises(ValueError, match="dates between are needed"):
             point.predict(later)

@@ -90,7 +90,8 @@ def holes(index: pd.Index, like: pd.Index) -> np.ndarray:
     if len(index) < 2:
         return np.zeros(0, bool)
     if not is_dated(like):
-        return skipped(index, like) > _LONGEST_HOLIDAY
+        # Numbers such as 199912 are dates in digits, which leap at the end of each year.
+        return (skipped(index, like) > _LONGEST_HOLIDAY) & (like[0] < 100_000)
     if (gap := usual_gap(like)) < 2:
         return _skipped_days(index, like) > _LONGEST_HOLIDAY
     # A holiday can take out a week, but not two, and never a month.

@@ -41,7 +41,8 @@ def following_dates(index: pd.Index, steps: int) -> pd.Index:
             return times.tz_localize(index.tz, ambiguous=False, nonexistent="shift_forward")
         offset = (lambda k: index.freq * k) if index.freq else _spacing(index[-250:])
         return pd.DatetimeIndex([index[-1] + offset(k) for k in ahead], name=index.name)
-    stride = np.median(np.diff(index)).astype(index.dtype)
+    strides = np.diff(index.to_numpy())
+    stride = np.median(strides).astype(strides.dtype)
     return pd.Index([index[-1] + stride * k for k in ahead], name=index.name)
 
 

@@ -33,10 +33,9 @@ def require_following(fitted: pd.Index, later: pd.Index, what: str) -> None:
         refuse("gap", f"{what} leaves {name_holes(joined, holes)}. The dates between are needed.")
     elif calendars.is_daily(fitted):
         _doubt_absent_days(fitted, joined, before, what)
-    elif calendars.is_dated(fitted):
+    elif calendars.is_dated(fitted) and (before > 0).mean() < 0.05:  # Unlike trades, it is regular.
         session = calendars.season(fitted) * calendars.is_intraday(fitted)
         unusual = _unusual(skipped, before, holiday=session)
-        unusual[0] &= skipped[0] > np.quantile(before, 0.95)
         if unusual.any():
             doubt("gap", f"{what} leaves {name_holes(joined, unusual)}, taken for a closure.")
 

@@ -8,7 +8,7 @@ import pandas as pd
 from pymc_afts.inputs import filled, gaps, jumps, levels
 from pymc_afts.inputs.guesses import CheckData, checking, doubt, refuse
 from pymc_afts.inputs.levels import is_level as is_level
-from pymc_afts.inputs.scales import require_same_units
+from pymc_afts.inputs.scales import doubt_change_of_units, require_same_units
 
 MIN_DATES = 20
 
@@ -95,3 +95,4 @@ def _require_sound(known: pd.Series, new: pd.Series, what: str) -> None:
     if problem := filled.too_many_zeros(new, what):
         doubt("zeros", problem)
     jumps.doubt_jumps(whole, what, new.index)
+    doubt_change_of_units(whole, what, new.index)

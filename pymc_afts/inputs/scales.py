@@ -1,9 +1,10 @@
-"""The guess that later values are in other units than the fitted ones."""
+"""Guesses about units: those of later values, and a change within a series."""
 
 import numpy as np
 import pandas as pd
 
-from pymc_afts.inputs.guesses import refuse
+from pymc_afts.inputs.dates import name_dates
+from pymc_afts.inputs.guesses import doubt, refuse
 from pymc_afts.inputs.jumps import DECIMAL_SIZE
 from pymc_afts.inputs.levels import autocorrelation
 
@@ -23,6 +24,19 @@ def require_same_units(fitted: pd.Series, later: pd.Series, what: str) -> None:
     ):
         problem = f"{what} is {ratio:.3g} times the size of the fitted values. Are the units alike?"
         refuse("units", problem)
+
+
+def doubt_change_of_units(y: pd.Series, what: str, new: pd.Index) -> None:
+    """Name a `new` date on which the size of `y` changes for good, by more than a broken peg's."""
+    sizes = np.log(y[y.abs() > 0].abs()).rolling(20).mean()
+    changes = (sizes.shift(-19) - sizes.shift()).reindex(new).dropna()
+    if len(changes) and changes.abs().max() > np.log(55):
+        date = changes.index[[changes.abs().argmax()]]
+        doubt(
+            "units",
+            f"{what} becomes {np.exp(changes.loc[date].item()):.3g} times its size at about "
+            f"{name_dates(date)}. Are the units alike?",
+        )
 
 
 def _too_large(before: np.ndarray, after: np.ndarray) -> bool:

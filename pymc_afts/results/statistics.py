@@ -29,15 +29,15 @@ def ljung_box(residuals: np.ndarray, lags: Lags, fitted: int = 0) -> float:
 
 def arch_lm(residuals: np.ndarray, lags: Lags) -> float:
     """Engle's test, against volatility clustering. A missing lag counts as an average one."""
-    lags, squares = _listed(lags), _centred(residuals**2)
+    back, squares = _listed(lags), _centred(residuals**2)
     dates = np.flatnonzero(np.isfinite(residuals))
-    dates = dates[dates >= lags.max()]
+    dates = dates[dates >= back.max()]
     if len(dates) < 2:
         return np.nan
-    now, past = squares[dates], squares[dates[:, None] - lags]
+    now, past = squares[dates], squares[dates[:, None] - back]
     now, past = now - now.mean(), past - past.mean(axis=0)
     explained = past @ np.linalg.lstsq(past, now)[0]
-    return float(stats.chi2.sf(len(now) * explained.var() / now.var(), len(lags)))
+    return float(stats.chi2.sf(len(now) * explained.var() / now.var(), len(back)))
 
 
 def same_spread(residuals: np.ndarray, groups: np.ndarray) -> float:
