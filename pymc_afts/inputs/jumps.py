@@ -37,8 +37,6 @@ def doubt_price_jumps(log_returns: pd.Series, what: str) -> None:
 
 def doubt_jumps(y: pd.Series, what: str, new: pd.Index) -> None:
     """Name the `new` dates whose value is that of a split, or is wild."""
-    if not y.min() < 0:  # No returns: a variance, say, spikes by nature.
-        return
     found = splits(y)
     if len(dates := found.intersection(new)):
         doubt("split", split_message(dates, what))

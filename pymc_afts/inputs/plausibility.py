@@ -94,5 +94,6 @@ def _require_sound(known: pd.Series, new: pd.Series, what: str) -> None:
     filled.require_no_filled_days(new, what)
     if problem := filled.too_many_zeros(new, what):
         doubt("zeros", problem)
-    jumps.doubt_jumps(whole, what, new.index)
-    doubt_change_of_units(whole, what, new.index)
+    if whole.min() < 0:  # A series that is never negative, such as a variance, leaps by nature.
+        jumps.doubt_jumps(whole, what, new.index)
+        doubt_change_of_units(whole, what, new.index)
