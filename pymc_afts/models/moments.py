@@ -115,8 +115,8 @@ def expected_across_regimes(
 
     def step(state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
         variances, following = [], []
-        for regime, pending in enumerate(state["pending"]):
-            own = {"pending": pending}
+        for regime in range(regimes):
+            own = {"pending": state["pending"][regime]}
             each = variance.predict(own, row, p) * pt.ones(regimes)
             shocks = (z * pt.sqrt(each[regime]) * pt.ones(regimes) for z in p["z"])
             after = pt.stack([variance.update(own, e, each, p)["pending"] for e in shocks])
