@@ -43,12 +43,12 @@ def test_version_1_files_give_what_they_gave(name):
         x = {name: np.array(values) for name, values in then["regressors"].items()}
         scored = loaded[series].predict(np.array(then["later"]), **x)
         np.testing.assert_allclose(scored.log_score, then["log_score"], rtol=1e-6)
-        np.testing.assert_allclose(scored.value_at_risk(0.01), then["predicted_var"], rtol=1e-6)
+        np.testing.assert_allclose(-scored.quantile(0.01), then["predicted_var"], rtol=1e-6)
         next_x = {name: values[:1] for name, values in x.items()}
         ahead = loaded[series].forecast(1, paths=200_000, random_seed=1, **next_x)
         # Where the two differ, a hidden state is simulated, with an error of about 0.002.
         error = 1e-6 if np.allclose(then["forecast_var"], then["predicted_var"][0]) else 0.01
-        found = ahead.value_at_risk(0.01).iloc[0]
+        found = -ahead.quantile(0.01).iloc[0]
         np.testing.assert_allclose(found, then["forecast_var"], rtol=0, atol=error)
 
 
