@@ -1,12 +1,13 @@
 """The Gaussian-process beta: speed beside Stan, scaling, accuracy and convergence.
 
-Usage: python benchmarks/gp.py [speed long_speed scaling reference coverage rolling real]
+Usage: python benchmarks/gp.py [speed long_speed scaling reference coverage rolling real stocks]
 """
 
 import resource
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ import pymc_afts as afts
 QUIET = {"cores": 1, "progressbar": False}
 HYPERPARAMETERS = ["length_scale", "amplitude", "sigma"]
 ARTICLE = {"intercept": 0, "level": 0, "length_scale": 1.0, "amplitude": 0.25, "sigma": 0.05}
+CLASSICAL = {"variance": "constant"}
 QUADRATURE = pd.DataFrame(
     {"mean": [0.9607, 0.2571, 0.0371], "sd": [0.0958, 0.0267, 0.0061]}, HYPERPARAMETERS
 )
@@ -29,7 +31,9 @@ def simulated(params, shape, seed, assets=None, **options):
     """Standard normal factors of this shape, and a draw of the model on them."""
     rng = np.random.default_rng(seed)
     x, stand_in = rng.normal(size=shape), rng.normal(size=(shape[0], assets or 1))
-    return x, afts.simulate(afts.gp_beta(stand_in, x, **options), params, random_seed=rng)
+    return x, afts.simulate(
+        afts.gp_beta(stand_in, x, **CLASSICAL | options), params, random_seed=rng
+    )
 
 
 def article_data(dates):
@@ -114,20 +118,26 @@ def long_speed():
 def scaling():
     """Each size in a process of its own, so that its peak memory is its own."""
     rows = []
-    for kernel in ("matern32", "expquad"):
+    for kernel, variance in (
+        ("matern32", "garch"),
+        ("matern32", "constant"),
+        ("expquad", "constant"),
+    ):
         for dates in (1000, 10_000):
-            command = [sys.executable, __file__, "--one", kernel, str(dates)]
+            command = [sys.executable, __file__, "--one", kernel, variance, str(dates)]
             values = map(float, subprocess.check_output(command).split())
             names = ["Fit (s)", "betas, plot", "predict", "forecast(10)", "LOO terms", "Peak MB"]
-            rows.append({"Kernel": kernel, "Dates": dates} | dict(zip(names, values, strict=True)))
+            row = {"Kernel": kernel, "Variance": variance, "Dates": dates}
+            rows.append(row | dict(zip(names, values, strict=True)))
     show(rows)
 
 
-def one_size(kernel, dates):
+def one_size(kernel, variance, dates):
     x, path = simulated(MOVING, (dates + 250,), 0, kernel=kernel)
     y = path["y"].to_numpy()
-    model = afts.gp_beta(y[:dates], x[:dates], kernel=kernel)
-    afts.fit(afts.gp_beta(y[:100], x[:100], kernel=kernel), "advi", **QUIET).betas()  # Compiles.
+    build = partial(afts.gp_beta, kernel=kernel, variance=variance)
+    model = build(y[:dates], x[:dates])
+    afts.fit(build(y[:100], x[:100]), "advi", **QUIET).betas()  # Compiles.
 
     def timed(function):
         with clock() as spent:
@@ -170,7 +180,11 @@ def coverage(repeats=40):
         for seed in range(repeats):
             x, path = simulated(params, shape, seed, assets=3)
             fit = afts.fit(
-                afts.gp_beta(path["y"], x), chains=2, draws=400, random_seed=seed, **QUIET
+                afts.gp_beta(path["y"], x, **CLASSICAL),
+                chains=2,
+                draws=400,
+                random_seed=seed,
+                **QUIET,
             )
             hit, true = {}, path["beta"].to_numpy()
             for kind in ("smoothed", "predicted"):
@@ -246,10 +260,56 @@ def real():
     show(rows)
 
 
+def daily(name):
+    prices = pd.read_csv(
+        OUTSIDE / "panels" / f"{name}_prices.csv.gz", index_col=0, parse_dates=True
+    )
+    return afts.returns(prices["2014-12-31":"2021"], percent=True).squeeze()
+
+
+def with_beta(beta, y, market, seed):
+    """A series with this beta and the stock's own residuals, whose signs are drawn anew."""
+    residuals = y - y.mean() - y.cov(market) / market.var() * (market - market.mean())
+    return beta * market + residuals * np.random.default_rng(seed).choice([-1, 1], len(y))
+
+
+def stock_study(y, market, seed, **options):
+    """Fit to 2019: on a constant beta, on one that swings by 0.5, and on the stock itself."""
+
+    def fitted(series):
+        model = afts.gp_beta(series[:"2019"], market, **options)
+        return afts.fit(model, chains=2, draws=500, random_seed=seed, **QUIET)
+
+    past, swing = y[:"2019"], 1 + 0.5 * np.sin(2 * np.pi * np.arange(len(y[:"2019"])) / 500)
+    row = {}
+    for label, beta in ("Constant beta said to move", 1.0), ("Moving beta found", swing):
+        row[label] = "Beta moves" in str(
+            fitted(with_beta(beta, past, market[:"2019"], seed)).check()
+        )
+    scored = fitted(y).predict(y["2020":], x=market)
+    row["1% VaR breached"] = scored.breaches(0.01).mean()
+    row["Hedged, GP"] = scored.summary()["value"]["hedge_effectiveness_gp"]
+    for decay in (0.94, 0.97, 0.99):
+        weighted = market.ewm(alpha=1 - decay)
+        left = y - (weighted.cov(y) / weighted.var()).shift() * market
+        row[f"EWMA {decay}"] = 1 - left["2020":].var() / y["2020":].var()
+    return row
+
+
+def stocks():
+    """Means over 20 stocks, fitted on 2015-19 and predicted, given the market, on 2020-21."""
+    returns, market, rows = daily("sp500_20"), daily("sp500_index"), []
+    for variance in ("garch", "constant"):
+        columns = enumerate(returns.items())
+        each = [stock_study(y, market, seed, variance=variance) for seed, (_, y) in columns]
+        rows.append({"Variance": variance} | pd.DataFrame(each).mean().round(4).to_dict())
+    show(rows)
+
+
 if __name__ == "__main__":
-    studies = [speed, long_speed, scaling, reference, coverage, rolling, real]
+    studies = [speed, long_speed, scaling, reference, coverage, rolling, real, stocks]
     if sys.argv[1:2] == ["--one"]:
-        one_size(sys.argv[2], int(sys.argv[3]))
+        one_size(*sys.argv[2:4], int(sys.argv[4]))
     for study in studies:
         if study.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             start = time.perf_counter()

@@ -1,5 +1,7 @@
 """Data, parameters and a dense oracle for the tests of `gp_beta`."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -17,6 +19,11 @@ MANY = {
     "sigma": [0.3, 0.4, 0.5],
     "correlation": [[1, 0.5, 0], [0.5, 1, -0.4], [0, -0.4, 1]],
 }
+GARCH = {"variance::omega": 0.02, "variance::alpha": [0.1], "variance::beta": [0.82]}
+MOVING = {k: v for k, v in ONE.items() if k != "sigma"} | GARCH | {"white_noise": 0.2, "nu": 6.0}
+MANY_MOVING = MOVING | {k: v for k, v in MANY.items() if k != "sigma"}
+MANY_MOVING |= {"white_noise": [0.2, 0.1], "relative_sd": [0.8, 1.0, 1.25]}
+MANY_MOVING["path_correlation"] = [[1, 0.7], [0.7, 1]]
 QUIET = {"cores": 1, "random_seed": 1, "progressbar": False}
 INTERPRETED = {"mode": "FAST_COMPILE"}
 
@@ -31,8 +38,12 @@ MARKET, ASSET = X["market"], ASSETS["a"]
 OWN = {"market": noise("a", "b", "c", seed=2), "value": noise("a", "b", "c", seed=3)}
 
 
+classical = partial(afts.gp_beta, variance="constant")
+
+
 def simulated(y, x, params, **options):
-    return afts.simulate(afts.gp_beta(y, x, **options), params, random_seed=1).set_axis(DATES)
+    model = (classical if "sigma" in params else afts.gp_beta)(y, x, **options)
+    return afts.simulate(model, params, random_seed=1).set_axis(DATES)
 
 
 def matern32(dates, params):

@@ -9,7 +9,9 @@ import pytensor.tensor as pt
 import pytest
 from scipy import integrate, linalg, stats
 
+from pymc_afts.components.errors import Normal, StudentT
 from pymc_afts.gp import conditional
+from pymc_afts.gp.errors import Gaps, Joint
 from pymc_afts.gp.kernels import KERNELS
 from pymc_afts.gp.regression import Paths, Regression
 from pymc_afts.numerics.fusion import compile_fused
@@ -82,9 +84,11 @@ def dense(case, values, x, extra=0):
 def dense_log_density(case, values, x, y):
     """Analytic in the parameters, so that a complex step gives exact derivatives."""
     mean, covariance, *_ = dense(case, values, x)
+    seen = ~np.isnan(y.ravel())
+    error, covariance = (y.ravel() - mean)[seen], covariance[np.ix_(seen, seen)]
     sign, log_det = np.linalg.slogdet(covariance)
-    distance = (y.ravel() - mean) @ np.linalg.solve(covariance, y.ravel() - mean)
-    return -0.5 * (y.size * np.log(2 * np.pi) + log_det + np.log(sign) + distance)
+    distance = error @ np.linalg.solve(covariance, error)
+    return -0.5 * (error.size * np.log(2 * np.pi) + log_det + np.log(sign) + distance)
 
 
 def example(case, length_scale=(6.0, 2.0, 15.0), dates=DATES):
@@ -118,9 +122,17 @@ def regression(case, values):
     return Regression(paths, assets, shared, *parts, errors == "diagonal", values["inflation"])
 
 
+def log_densities(model, x, y, nu=None):
+    law = Joint(Normal() if nu is None else StudentT(), model.assets)
+    row = conditional.surprises_before_weighting(model, x, y) if nu else model.surprises(x, y)
+    terms = law.log_density({k: pt.constant(v) for k, v in row.items()}, {"nu": np.float64(nu)})
+    return terms.eval(mode="FAST_COMPILE")
+
+
 def compiled(case, values, x, y, compiler):
     symbols = {name: pt.tensor(name, shape=value.shape) for name, value in values.items()}
-    total = regression(case, symbols).log_density(pt.as_tensor(x), pt.as_tensor(y)).sum()
+    model = replace(regression(case, symbols), gaps=Gaps.of(y))
+    total = model.log_density(pt.as_tensor(x), pt.as_tensor(y)).sum()
     outputs = [total, *pytensor.grad(total, list(symbols.values()))]
     return compiler(list(symbols.values()), outputs)
 
@@ -172,6 +184,29 @@ def test_log_density_and_gradient_equal_dense(case):
         assert_equals_dense(function, case, values, x, y)
 
 
+@every_case
+@pytest.mark.parametrize("uneven", [False, True], ids=["whole dates", "some assets"])
+def test_with_gaps_all_equals_dense_on_the_observed_entries(case, uneven):
+    values, x, y = example(case)
+    holes = np.random.default_rng(3).random(y.shape if uneven else (DATES, 1)) < 0.3
+    holes[4] = True
+    y = np.where(holes, np.nan, y)
+    function = compiled(case, values, x, y, partial(pytensor.function, mode="FAST_COMPILE"))
+    assert_equals_dense(function, case, values, x, y)
+
+    model = replace(regression(case, values), gaps=Gaps.of(y))
+    terms = log_densities(model, x, y)
+    assert terms.sum() == pytest.approx(dense_log_density(case, values, x, y), abs=1e-6)
+    assert terms[4] == 0
+    mean, covariance, paths, design = dense(case, values, x)
+    seen = ~np.isnan(y.ravel())
+    pull = np.linalg.solve(covariance[np.ix_(seen, seen)], (y.ravel() - mean)[seen])
+    expected = (paths @ design[seen].T @ pull).reshape(DATES, -1, case[2]) + values["level"]
+    smoothed, drawn = conditional.smoothed(model, x, y, np.random.default_rng(0))
+    np.testing.assert_allclose(smoothed, expected, atol=1e-8)
+    assert np.isfinite(drawn).all()
+
+
 def test_the_gradient_equals_dense_where_eigenvalues_coincide():
     values, x, y = example(CASES[1])
     function = compiled(CASES[1], values, x, y, partial(pytensor.function, mode="FAST_COMPILE"))
@@ -188,7 +223,7 @@ def test_the_numba_backend_equals_dense():
 def test_long_series_equal_dense(kernel, length_scale):
     case = (kernel, 1, 1, False, "diagonal", False)
     values, x, y = example(case, [length_scale], dates=1000)
-    terms = conditional.log_densities(regression(case, values), x, y)
+    terms = log_densities(regression(case, values), x, y)
     assert terms.sum() == pytest.approx(dense_log_density(case, values, x, y), abs=1e-6)
 
 
@@ -203,7 +238,7 @@ def test_extreme_amplitudes_and_zero_factors_stay_finite(case, amplitude):
     values |= {"amplitude": np.full(case[2], amplitude), "root": root / 10, "inflation": None}
     for scales in [(0.3,), (30.0, 1000.0), (1000.0,)]:
         model = regression(case, values | {"length_scale": np.resize(scales, case[2])})
-        assert np.isfinite(conditional.log_densities(model, x, y)).all()
+        assert np.isfinite(log_densities(model, x, y)).all()
         assert np.isfinite(conditional.smoothed(model, x, y, rng)).all()
 
 
@@ -223,10 +258,12 @@ def test_one_step_results_equal_dense_conditioning(case):
     variance = np.diag(paths - linked @ inverse @ linked.T).reshape(beta.shape)
 
     law = conditional.predicted(model, x, y)
-    for ours, theirs in zip(law, [beta[t], variance[t], centre, spread], strict=True):
+    for ours, theirs in zip(
+        law, [beta[t], variance[t], centre, np.diag(spread) ** 0.5], strict=True
+    ):
         np.testing.assert_allclose(ours[t], theirs, atol=1e-8)
     expected = stats.multivariate_normal(centre, spread).logpdf(y[t])
-    assert conditional.log_densities(model, x, y)[t] == pytest.approx(expected, abs=1e-8)
+    assert log_densities(model, x, y)[t] == pytest.approx(expected, abs=1e-8)
 
 
 def assert_draws_follow(draws, mean, covariance):
@@ -259,10 +296,10 @@ def test_smoothed_and_future_betas_follow_the_dense_posterior(case):
 def test_t_terms_are_exact_for_a_constant_beta_and_for_normal_errors():
     values, x, y = example(CASES[1])
     model = replace(regression(CASES[1], values), inflation=None)
-    normal = conditional.log_densities(model, x, y)
+    normal = log_densities(model, x, y)
     reweighted = conditional.reweighted(model, x, y, 1e7)
-    np.testing.assert_allclose(conditional.log_densities(reweighted, x, y, 1e7), normal, atol=1e-4)
+    np.testing.assert_allclose(log_densities(reweighted, x, y, 1e7), normal, atol=1e-4)
     still = replace(model, paths=replace(model.paths, amplitude=np.zeros(2), white_noise=None))
     law = stats.multivariate_t(shape=values["root"] @ values["root"].T * 3 / 5, df=5)
     expected = law.logpdf(y - values["intercept"] - x[:, 0] @ values["level"].T)
-    np.testing.assert_allclose(conditional.log_densities(still, x, y, 5.0), expected)
+    np.testing.assert_allclose(log_densities(still, x, y, 5.0), expected)

@@ -15,7 +15,9 @@ from gp_cases import (
     OWN,
     QUIET,
     X,
+    classical,
     dense_law,
+    matern32,
     simulated,
 )
 from scipy import stats
@@ -34,13 +36,13 @@ def assert_recovers(fit, truth):
 @pytest.fixture(scope="module")
 def one():
     truth = simulated(ASSET, MARKET, ONE)
-    return afts.fit(afts.gp_beta(truth["y"][:300], MARKET), **QUIET), truth
+    return afts.fit(classical(truth["y"][:300], MARKET), **QUIET), truth
 
 
 @pytest.fixture(scope="module")
 def many():
     truth = simulated(ASSETS, X, MANY)
-    return afts.fit(afts.gp_beta(truth["y"][:350], X), **QUIET), truth
+    return afts.fit(classical(truth["y"][:350], X), **QUIET), truth
 
 
 @pytest.mark.skipif(not REFERENCE.exists(), reason="The outside benchmark data are absent.")
@@ -90,7 +92,7 @@ def test_advi_is_near_nuts(one):
 
 def test_units_do_not_matter(one):
     fit = one[0]
-    scaled = afts.fit(afts.gp_beta(fit.y / 100, 10 * MARKET), **QUIET)
+    scaled = afts.fit(classical(fit.y / 100, 10 * MARKET), **QUIET)
     np.testing.assert_allclose(1000 * scaled.betas()["mean"], fit.betas()["mean"], atol=0.01)
 
 
@@ -121,7 +123,20 @@ def test_predictions_and_forecasts_equal_dense_conditioning():
     ahead = fit.forecast(1, random_seed=0)
     assert ahead.value_at_risk(0.01).iloc[0] == pytest.approx(-exact.ppf(0.01), abs=0.01)
     with pytest.raises(ValueError, match="pass x="):
-        fit.forecast(2)
+        fit.forecast(2).value_at_risk()
+
+
+def test_tomorrows_beta_needs_no_factors():
+    fit = afts.fit(afts.gp_beta(ASSET[:50], MARKET, priors=ONE), **QUIET)
+    law, paths = dense_law(MARKET[:50], ONE), matern32(51, ONE)[50]
+    linked = paths[:50] * MARKET.to_numpy()[:50]
+    gain = np.linalg.solve(law.cov, linked)
+    exact = stats.norm(1 + gain @ (ASSET[:50] - law.mean), np.sqrt(paths[50] - gain @ linked))
+    ahead, expected = fit.forecast(1, random_seed=0), [exact.mean(), *exact.interval(0.9)]
+    np.testing.assert_allclose(ahead.betas().iloc[0], expected, atol=0.08 * exact.std())
+    for figure in (ahead.mean, ahead.volatility, ahead.summary, lambda: ahead.paths):
+        with pytest.raises(ValueError, match="pass x="):
+            figure()
 
 
 def test_a_backtest_hedges_better_than_static_and_rolling_betas(one):

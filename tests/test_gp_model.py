@@ -15,6 +15,7 @@ from gp_cases import (
     OWN,
     QUIET,
     X,
+    classical,
     dense_law,
     noise,
     simulated,
@@ -28,7 +29,7 @@ from pymc_afts.gp.constancy import least_squares
 
 
 def test_log_likelihood_equals_dense_with_a_lag():
-    terms = afts.log_likelihood(afts.gp_beta(ASSET, MARKET, lag=2), ONE)
+    terms = afts.log_likelihood(classical(ASSET, MARKET, lag=2), ONE)
     assert terms.index.equals(DATES[2:])
     assert terms.sum() == pytest.approx(dense_law(MARKET[:-2], ONE).logpdf(ASSET[2:]), abs=1e-8)
 
@@ -45,7 +46,7 @@ def test_every_way_to_supply_a_covariance_agrees():
     labelled = pd.DataFrame(matrix, ASSETS.columns, ASSETS.columns).iloc[::-1, ::-1]
     by_date = pd.concat(dict.fromkeys(DATES, labelled))
     params = {name: MANY[name] for name in MANY.keys() - {"sigma", "correlation"}}
-    expected = afts.log_likelihood(afts.gp_beta(ASSETS, X), MANY)
+    expected = afts.log_likelihood(classical(ASSETS, X), MANY)
     for covariance in (matrix, labelled, by_date, np.tile(matrix, (len(DATES), 1, 1))):
         terms = afts.log_likelihood(afts.gp_beta(ASSETS, X, covariance=covariance), params)
         np.testing.assert_allclose(terms, expected)
@@ -54,27 +55,22 @@ def test_every_way_to_supply_a_covariance_agrees():
 def test_every_way_to_give_shared_factors_agrees():
     table, params = pd.concat(OWN, axis=1), MANY | {"level": [1.0, 0.5]}
     forms = [table, table.swaplevel(axis=1).iloc[:, [2, 1, 0, 3, 4, 5]], np.dstack([*OWN.values()])]
-    expected = afts.log_likelihood(afts.gp_beta(ASSETS, OWN), params)
+    expected = afts.log_likelihood(classical(ASSETS, OWN), params)
     for x in forms:
-        np.testing.assert_allclose(afts.log_likelihood(afts.gp_beta(ASSETS, x), params), expected)
+        np.testing.assert_allclose(afts.log_likelihood(classical(ASSETS, x), params), expected)
     assert list(simulated(ASSETS, OWN, params)["beta"]) == ["market", "value"]
 
 
 def test_dates_are_joined():
     with pytest.warns(UserWarning, match="Dropped 10 dates"):
-        model = afts.gp_beta(ASSETS[:300], X[10:])
+        model = classical(ASSETS[:300], X[10:])
     assert afts.log_likelihood(model, MANY).index.equals(DATES[10:300])
-
-
-def test_an_asset_that_shortens_the_others_is_named():
-    with pytest.warns(UserWarning, match=r"\['b'\] of y start late .* 370 dates"):
-        afts.gp_beta(ASSETS.assign(b=ASSETS["b"][-30:]), X)
 
 
 def test_simulated_paths_have_the_stated_moments():
     x = np.random.default_rng(0).normal(size=(50_000, 2))
     params = ONE | {"amplitude": [1, 2], "length_scale": 2, "path_correlation": -0.6, "nu": 9}
-    path = afts.simulate(afts.gp_beta(ASSET, X, dist="t"), params, len(x), random_seed=0, x=x)
+    path = afts.simulate(classical(ASSET, X, dist="t"), params, len(x), random_seed=0, x=x)
     beta = path["beta"].to_numpy()
     np.testing.assert_allclose(np.cov(beta.T), [[1, -1.2], [-1.2, 4]], rtol=0.05)
     assert path["beta"]["market"].autocorr(2) == pytest.approx(0.483, abs=0.03)
@@ -164,7 +160,7 @@ def test_rescaling_the_level_leaves_its_prior_alone():
 def test_the_latent_form_refuses_long_series_and_names_the_way_out():
     x = np.random.default_rng(0).normal(size=(2, 5000))
     with pytest.raises(ValueError, match="collapse=True"):
-        pm.draw(afts.gp_beta(*x)["beta"], **INTERPRETED)
+        pm.draw(classical(*x)["beta"], **INTERPRETED)
 
 
 # Bad input.
@@ -174,7 +170,16 @@ def test_the_latent_form_refuses_long_series_and_names_the_way_out():
     ("changes", "message"),
     [
         ({"kernel": "rbf"}, "kernel must be one of"),
-        ({"dist": "skewt"}, "dist must be one of"),
+        ({"dist": "cauchy"}, "dist must be one of"),
+        ({"dist": "skewt"}, "law is of one series"),
+        ({"variance": "arima"}, "variance must be one of"),
+        ({"variance": "garch", "priors": {"sigma": 1}}, "prior on sigma needs"),
+        ({"variance": "garch", "collapse": False}, "pm.gp.Latent, needs"),
+        ({"variance": "garch", "covariance": np.eye(3)}, "known covariance needs"),
+        ({"kernel": pm.gp.cov.Linear(1, 0.0)}, "must be stationary"),
+        ({"kernel": pm.gp.cov.Matern32(2, ls=5)}, "input_dim is 1"),
+        ({"kernel": pm.gp.cov.Matern32(1, ls=5), "priors": {"length_scale": 1}}, "no parameter"),
+        ({"kernel": pm.gp.cov.Matern32(1, ls=5), "x": noise(*range(8))}, "3,200 rows"),
         ({"lag": -1}, "lag must be a whole number"),
         ({"x": None}, "x is needed"),
         ({"x": X.assign(value=0.0)}, "'value' of x is zero"),

@@ -4,12 +4,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 from scipy.signal import fftconvolve
 
-from pymc_afts.gp import solver
+from pymc_afts.gp.errors import Whitening, likely_multiplier, sufficient
 from pymc_afts.gp.filter import Array
-from pymc_afts.gp.kernels import StateSpace
 from pymc_afts.gp.regression import Regression, Split
 
 # Each sweep of `reweighted` uses the weights of the one before, for earlier dates only.
@@ -17,55 +15,47 @@ SWEEPS = 3
 
 
 class Predicted(NamedTuple):
-    """Beta's mean and variance, and y's mean (T, A) and covariance, from the dates before each."""
+    """The mean and variance of beta, and of y (T, A), from the dates before each."""
 
     beta: Array
     beta_variance: Array
     mean: Array
-    covariance: Array
-
-    @property
-    def sd(self) -> Array:
-        return np.sqrt(np.diagonal(self.covariance, axis1=1, axis2=2))
+    sd: Array
 
 
-def log_densities(regression: Regression, x: Array, y: Array, nu: float | None = None) -> Array:
-    """Return the log density of each date given those before it.
-
-    With t errors that law has no closed form, and is taken to be a t with the filter's moments.
-    """
-    if nu is None:
-        split = regression.split(x, y)
-        terms = [solver.normal_log_density(run.error, run.variance) for run in _filtered(split)]
-        return np.sum(terms, axis=(0, 2)) + split.log_jacobian
-    law, assets = predicted(regression, x, y), y.shape[1]
-    constant = special.gammaln(assets / 2) - special.betaln(assets / 2, nu / 2)
-    volume = np.linalg.slogdet(np.pi * (nu - 2) * law.covariance)[1]
-    return constant - volume / 2 - (nu + assets) / 2 * np.log1p(_distance(law, y) / (nu - 2))
+def predicted(regression: Regression, x: Array, y: Array) -> Predicted:
+    """Return the one-step moments. Those of y leave out the date's own ``inflation``."""
+    split = regression.split(x, y)
+    means, covariances = split.solver.predicted(*split.inputs)
+    beta = regression.level + _by_asset(regression, split, means)
+    own = np.maximum(np.diagonal(covariances, axis1=2, axis2=3), 0.0)
+    signal = np.einsum("tkp,stpq,tkq->stk", split.loadings, covariances, split.loadings)
+    beta_variance, signal = (_by_asset(regression, split, part, 2) for part in (own, signal))
+    sd = np.sqrt(signal.reshape(y.shape) + regression.error_variance)
+    return Predicted(beta, beta_variance, regression.mean(x, beta), sd)
 
 
 def reweighted(regression: Regression, x: Array, y: Array, nu: float) -> Regression:
     """Set each date's error variance from its own surprise, as t errors do, using no later date."""
-    regression = replace(regression, inflation=None)
     for _ in range(SWEEPS):
-        distance = _distance(predicted(regression, x, y), y)
-        regression = replace(regression, inflation=(nu - 2 + distance) / (nu + y.shape[1]))
+        surprise = surprises_before_weighting(regression, x, y)
+        inflation = likely_multiplier(nu, surprise["size"] ** 2, surprise["count"])
+        regression = replace(regression, inflation=inflation)
     return regression
 
 
-def predicted(regression: Regression, x: Array, y: Array) -> Predicted:
-    """Return the one-step moments. The covariance leaves out the date's own ``inflation``."""
-    split, (dates, assets) = regression.split(x, y), y.shape
-    moments = [solver.predicted_paths(split.system, run.tape) for run in _filtered(split)]
-    means, covariances = (np.stack(part) for part in zip(*moments, strict=True))
-    beta = regression.level + _by_asset(regression, split.rotation, means)
-    variances = np.maximum(np.diagonal(covariances, axis1=2, axis2=3), 0.0)
+def surprises_before_weighting(regression: Regression, x: Array, y: Array) -> dict[str, Array]:
+    """Return `Regression.surprises`, with each date's own ``inflation`` left out."""
+    split, (dates, assets), gaps = regression.split(x, y), y.shape, regression.gaps
+    means, covariances = split.solver.predicted(*split.inputs)
+    error = y - regression.mean(x, regression.level + _by_asset(regression, split, means))
     signal = np.einsum("tip,stpq,tjq->tijs", split.loadings, covariances, split.loadings)
+    axes = np.eye(len(means)) if split.rotation is None else split.rotation.T
     # Either the series or the observations of a date number one, so the axes merge into assets.
-    turned = np.tensordot(signal, split.rotation.T[:, :, None] * split.rotation.T[:, None], 1)
-    covariance = turned.reshape(dates, assets, assets) + regression.error_covariance
-    beta_variance = _by_asset(regression, split.rotation**2, variances)
-    return Predicted(beta, beta_variance, regression.mean(x, beta), covariance)
+    signal = np.tensordot(signal, axes[:, :, None] * axes[:, None], 1).reshape(dates, assets, -1)
+    root = np.linalg.cholesky(signal + regression.root @ regression.root.mT)
+    whiten = Whitening.of(root, assets, assets == 1, gaps)
+    return sufficient(whiten(gaps.fill(error)), whiten.log_jacobian, assets, gaps)
 
 
 def smoothed(
@@ -76,11 +66,11 @@ def smoothed(
     The draw is the mean plus the error that the smoother makes on a data set from the prior.
     """
     split = regression.split(x, y)
-    paths = np.stack([draw_paths(split.system, len(y), rng) for _ in split.y])
-    errors = np.sqrt(split.noise) * rng.standard_normal(split.y.shape)
+    paths = split.solver.draw(rng.standard_normal((*split.y.shape[:2], split.design.shape[-1])))
+    errors = np.sqrt(np.nan_to_num(split.noise, posinf=0)) * rng.standard_normal(split.y.shape)
     made_up = split._replace(y=np.einsum("tkp,stp->stk", split.design, paths) + errors)
     mean = regression.level + _smooth(regression, split)
-    error = _by_asset(regression, split.rotation, paths) - _smooth(regression, made_up)
+    error = _by_asset(regression, split, paths) - _smooth(regression, made_up)
     return mean, mean + error
 
 
@@ -89,49 +79,24 @@ def future_betas(
 ) -> Array:
     """Draw beta after the last date; ``shape`` is the number of draws, then of dates."""
     split, (count, dates) = regression.split(x, y), shape
-    ends = [run.tape[-1] for run in _filtered(split)]
-    draws = ([draw_paths(split.system, dates, rng, end) for end in ends] for _ in range(count))
-    return regression.level + np.stack(
-        [_by_asset(regression, split.rotation, np.stack(paths)) for paths in draws]
+    series, paths = len(split.y), split.design.shape[-1]
+    shocks = rng.standard_normal((count, series, dates, paths)).swapaxes(0, 1)
+    drawn = split.solver.draw_onward(*split.inputs, shocks).reshape(series, -1, paths)
+    return regression.level + _by_asset(regression, split, drawn).reshape(
+        *shape, *regression.level.shape
     )
-
-
-def prior_betas(regression: Regression, dates: int, rng: np.random.Generator) -> Array:
-    """Draw beta with no data."""
-    system = regression.paths.system
-    paths = [draw_paths(system, dates, rng) for _ in range(regression.beta_rows)]
-    return regression.level + np.stack(paths, axis=1)
-
-
-def draw_paths(
-    system: StateSpace, dates: int, rng: np.random.Generator, start: Array | None = None
-) -> Array:
-    """Draw paths (T, P) from the prior, or onwards from the last entry of a tape."""
-    shocks = rng.standard_normal((dates, len(system.readout)))
-    start = system.prior if start is None else start
-    return solver.paths_from_shocks(*solver.arguments(*system, start, shocks))
-
-
-def _filtered(split: Split) -> list[solver.Filtered]:
-    series = zip(split.noise, split.y, strict=True)
-    return [solver.filtered(split.system, split.design, noise, y) for noise, y in series]
 
 
 def _smooth(regression: Regression, split: Split) -> Array:
     """Return E(f | y) = K X' Cov(y)^-1 y, where Cov(y)^-1 y is minus the gradient in y."""
-    d_y = solver.score(*solver.arguments(*split.system, *split[2:5]))[-1]
-    pull = _by_asset(regression, split.rotation, -np.einsum("stk,tkp->stp", d_y, split.design))
+    _, d_y = split.solver.score(*split.inputs)
+    pull = _by_asset(regression, split, -np.einsum("stk,tkp->stp", d_y, split.design))
     kernel = regression.paths.covariance(np.arange(1.0 - len(pull), len(pull)))
     return fftconvolve(kernel[:, None], pull[:, :, None], "valid", axes=0).sum(axis=-1)
 
 
-def _by_asset(regression: Regression, rotation: Array, paths: Array) -> Array:
-    """Turn the split's paths (S, T, P) into beta's layout."""
-    turned = np.tensordot(rotation, paths, 1).swapaxes(0, 1)
-    return turned.reshape(len(turned), regression.beta_rows, -1)
-
-
-def _distance(law: Predicted, y: Array) -> Array:
-    """Return each date's squared Mahalanobis distance from its prediction."""
-    error = y - law.mean
-    return (error * np.linalg.solve(law.covariance, error[..., None])[..., 0]).sum(axis=1)
+def _by_asset(regression: Regression, split: Split, paths: Array, power: int = 1) -> Array:
+    """Turn the split's paths (S, T, P), or with ``power`` 2 their variances, into beta's layout."""
+    if split.rotation is not None:
+        paths = np.tensordot(split.rotation**power, paths, 1)
+    return paths.swapaxes(0, 1).reshape(paths.shape[1], regression.beta_rows, -1)

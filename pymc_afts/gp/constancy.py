@@ -6,15 +6,17 @@ ROLLING_WINDOW = 60
 
 
 def least_squares(x: np.ndarray, y: np.ndarray, first: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """Beta (windows, A or 1, D) over each window of dates, with an intercept for each asset."""
+    """Beta (windows, A or 1, D) over each window's observed dates, with an intercept per asset."""
+    seen = ~np.isnan(y)[..., None]
 
     def total(values: np.ndarray) -> np.ndarray:
         running = np.concatenate([np.zeros_like(values[:1]), values.cumsum(axis=0)])
         return running[end] - running[first]
 
     def products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        a, b = (a - a[0])[..., None], (b - b[0])[..., None, :]
-        centred = total(a * b) - total(a) * total(b) / (end - first)[:, None, None, None]
+        a, b = (np.where(seen, v - np.nanmean(v, axis=(0, 1)), 0.0) for v in (a, b))
+        a, b = a[..., None], b[..., None, :]
+        centred = total(a * b) - total(a) * total(b) / total(1.0 * seen[..., None]).clip(1)
         return centred.sum(axis=1, keepdims=True) if x.shape[1] > 1 else centred
 
     return (np.linalg.pinv(products(x, x), hermitian=True) @ products(x, y[..., None]))[..., 0]

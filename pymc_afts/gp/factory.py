@@ -6,71 +6,85 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pytensor.tensor as pt
 
-from pymc_afts.components.errors import ERRORS
+from pymc_afts.components.errors import ERRORS, Errors, Normal, StudentT
+from pymc_afts.components.variances import Constant, Egarch, Variance
 from pymc_afts.gp import tables
+from pymc_afts.gp.dense import tabulate
+from pymc_afts.gp.errors import Joint
 from pymc_afts.gp.kernels import KERNELS
-from pymc_afts.gp.regression import Paths
+from pymc_afts.gp.parameters import KERNEL
 from pymc_afts.gp.specification import GPBeta
-from pymc_afts.inputs.validation import MAX_ORDER, as_frame, one_of, whole_number
+from pymc_afts.inputs.guesses import CheckData
+from pymc_afts.inputs.validation import MAX_ORDER, one_of, whole_number
+from pymc_afts.models.regimes import VARIANCES
+from pymc_afts.models.volatility import shock_cap
 
 MAX_ASSETS = 40
 MAX_FACTORS = 10
-MAX_STATES = 400
-MAX_BYTES = 2**30
-"""Of the filter's states over all dates, which each chain keeps for the gradient."""
 
 
 def gp_beta(
     y: Any,
     x: Any,
     *,
-    kernel: str = "matern32",
+    kernel: Any = "matern32",
     lag: int = 0,
+    variance: str | Variance | None = None,
     covariance: Any = "lkj",
-    white_noise: bool = False,
-    dist: str = "normal",
-    collapse: bool = False,
+    white_noise: bool | None = None,
+    dist: str | Errors | None = None,
+    collapse: bool | None = None,
     priors: Mapping[str, Any] | None = None,
     name: str = "",
-    check_data: bool = True,
+    check_data: CheckData = True,
 ) -> pm.Model:
     """A regression whose betas move as a Gaussian process.
 
     ::
 
-        y[t] = intercept + X[t - lag] beta[t] + e[t],   Cov(e[t]) = Sigma_y
+        y[t] = intercept + X[t - lag] beta[t] + e[t]
         beta[t] = level + f(t),   Cov(f_d(t), f_d(s)) = amplitude[d]^2 k((t - s) / length_scale[d])
 
     The paths of different factors are correlated through `path_correlation`. Time is counted in
-    rows. `afts.fit` integrates beta out, at a cost that is linear in the dates.
+    rows. `afts.fit` integrates beta out, at a cost that is linear in the dates. By default the
+    errors are GARCH with t tails, so that a turbulent spell is not taken for a move in beta.
 
     Parameters
     ----------
     y : Series, DataFrame or array
-        One asset, or a column for each.
+        One asset, or a column for each. NaN is a date on which an asset was not observed.
     x : Series, DataFrame, array or dict
         Common factors, a column for each, give every asset its own betas. Factor values for each
         asset give betas that the assets share: pass a dict from factor to a table like `y`, a
         table with (asset, factor) columns, or an array of dates x assets x factors.
-    kernel : {"matern32", "matern12", "matern52", "expquad"}
+    kernel : {"matern32", "matern12", "matern52", "expquad"} or a stationary `pm.gp.cov` kernel
+        The latter is a function of the lag in rows, with its own length scale. It costs time as
+        the cube of the dates.
     lag : int
         How many rows the factors lead `y` by. The first `lag` values of `y` are not scored.
+    variance : str or Variance, default "garch"
+        The equation of the errors' variance, whose parameters are named as "variance::alpha".
+        "constant" gives the classical model, and is implied by known values of `covariance`, a
+        prior on `sigma`, or ``collapse=False``.
     covariance : {"lkj", "diagonal"}, array or pandas object
-        Sigma_y: scales `sigma` with or without a `correlation`, or else its known values. Those
-        are one matrix, or by date either variances or matrices.
-    white_noise : bool
-        Add to beta a part that is independent between dates, with sd `white_noise`.
-    dist : {"normal", "t"}
-        The errors' law. The t has `nu` degrees of freedom, and its covariance is Sigma_y.
-    collapse : bool
-        Return the model with beta integrated out, in place of the one built on `pm.gp.Latent`.
+        Whether the assets' errors have a `correlation`, or else their known covariance: one
+        matrix, or by date either variances or matrices.
+    white_noise : bool, optional
+        Let beta also have a part that is independent between dates, with sd `white_noise`. By
+        default it has if the variance moves.
+    dist : str or Errors, optional
+        By default "t", or "normal" if the variance is constant. Several assets take only those.
+    collapse : bool, optional
+        Return the model with beta integrated out, in place of one built on `pm.gp.Latent`. By
+        default it is if the variance moves.
     priors : dict, optional
         By parameter: a `Prior`, a number to fix it, or a variable of an enclosing model.
     name : str
         A prefix for the variables, to nest several regressions in one model.
-    check_data : bool
-        Refuse data that look like stale values or filled weekends.
+    check_data : bool or dict
+        Refuse or name data that look broken. A dict turns off single checks, by name.
 
     Returns
     -------
@@ -82,30 +96,76 @@ def gp_beta(
     >>> hedge = afts.fit(afts.gp_beta(asset, market))
     >>> paths = hedge.betas("smoothed")
     """
+    priors = dict(priors or {})
+    part, errors = _noise(variance, dist, _need_of_constancy(covariance, collapse, priors))
     if isinstance(covariance, str):
         form, covariance = one_of(covariance, "covariance", ("lkj", "diagonal")), None
-    elif tables.is_one_matrix(covariance, assets := as_frame(y, "y").columns):
-        form, priors, covariance = "lkj", _fixing(covariance, assets, priors or {}), None
+    elif tables.is_one_matrix(covariance, assets := tables.asset_table(y).columns):
+        form, priors, covariance = "lkj", _fixing(covariance, assets, priors), None
     else:
         form = "supplied"
     data, lag = tables.joined(y, x, covariance), whole_number(lag, "lag", 0, MAX_ORDER)
     tables.require_usable(data, lag, check_data)
     count = whole_number(len(tables.asset_names(data)), "The number of assets", 1, MAX_ASSETS)
+    Joint(errors, count)
+    lags = 0
+    if isinstance(kernel, pm.gp.cov.BaseCovariance):
+        priors = _tabulated(kernel, len(data["y"])) | priors
+        kernel, lags = type(kernel).__name__, pt.as_tensor(priors[KERNEL]).type.shape[0]
     spec = GPBeta(
-        kernel=one_of(kernel, "kernel", KERNELS),
+        kernel=kernel if lags else one_of(kernel, "kernel", KERNELS),
+        kernel_lags=lags,
         assets=count,
         factors=whole_number(
             len(tables.factor_names(data)), "The number of factors", 1, MAX_FACTORS
         ),
         shared=data["x"].columns.nlevels == 2,
+        variance=part,
         covariance="diagonal" if (form, count) == ("lkj", 1) else form,
         lag=lag,
-        white_noise=bool(white_noise),
-        errors=ERRORS[one_of(dist, "dist", ("normal", "t"))],
-        collapse=bool(collapse),
-    ).with_priors(priors)
-    _require_room(spec, len(data["y"]))
-    return spec.build(data, name)
+        white_noise=bool(_moves(part) if white_noise is None else white_noise),
+        errors=errors,
+        collapse=bool(part or collapse),
+    )
+    return spec.with_priors(priors).build(data, name)
+
+
+def _need_of_constancy(covariance: Any, collapse: bool | None, priors: dict[str, Any]) -> str:
+    """Name the argument, if any, that only the classical model can take."""
+    needs = {
+        "A known covariance": not isinstance(covariance, str),
+        "A prior on sigma": "sigma" in priors,
+        "collapse=False, the form on pm.gp.Latent,": collapse is not None and not collapse,
+    }
+    return next((need for need, applies in needs.items() if applies), "")
+
+
+def _noise(variance: Any, dist: Any, need: str) -> tuple[Variance | None, Errors]:
+    """The variance equation, which the classical model does without, and the errors' law."""
+    if variance is None:
+        variance = "constant" if need else "garch"
+    if variance == "egarch":
+        variance = Egarch(cap=shock_cap(None, dist))
+    elif not isinstance(variance, Variance):
+        variance = VARIANCES[one_of(variance, "variance", VARIANCES)]
+    if not isinstance(dist, Errors):
+        dist = ERRORS[one_of(dist or ("t" if _moves(variance) else "normal"), "dist", ERRORS)]
+    if not _moves(variance) and type(dist) in (Normal, StudentT):
+        return None, dist
+    if need:
+        raise ValueError(f'{need} needs variance="constant", with normal or t errors.')
+    return variance, dist
+
+
+def _moves(variance: Variance | None) -> bool:
+    return variance not in (None, Constant())
+
+
+def _tabulated(kernel: pm.gp.cov.BaseCovariance, dates: int) -> dict[str, Any]:
+    """The kernel as a parameter. One that has a variance of its own needs no amplitude."""
+    table = tabulate(kernel, dates)
+    first = pm.draw(pt.as_tensor(table)[0], random_seed=0, mode="FAST_COMPILE")
+    return {KERNEL: table} | ({} if np.isclose(first, 1, atol=1e-4) else {"amplitude": 1.0})
 
 
 def _fixing(covariance: Any, assets: pd.Index, priors: Mapping[str, Any]) -> dict[str, Any]:
@@ -120,20 +180,3 @@ def _fixing(covariance: Any, assets: pd.Index, priors: Mapping[str, Any]) -> dic
     sigma = np.sqrt(matrix.diagonal())
     fixed = {"correlation": matrix / sigma / sigma[:, None]} if len(sigma) > 1 else {}
     return {**priors, "sigma": sigma, **fixed}
-
-
-def _require_room(spec: GPBeta, dates: int) -> None:
-    ones, correlation = (
-        np.ones(spec.factors),
-        np.eye(spec.factors) if spec.correlated_paths else None,
-    )
-    white_noise = ones if spec.white_noise else None
-    paths = Paths(KERNELS[spec.kernel], spec.factors, ones, ones, correlation, white_noise)
-    jointly = spec.covariance == "supplied" and not spec.shared
-    states = paths.system.states * (spec.assets if jointly else 1)
-    if states > MAX_STATES or 8 * dates * states**2 > MAX_BYTES:
-        raise ValueError(
-            f"This model needs {states} states on each of {dates:,} dates, and the limits are "
-            f"{MAX_STATES} states and {MAX_BYTES / 2**30:g} GB. Use a Matern kernel, fewer "
-            'factors, or independent paths: priors={"path_correlation": 0}.'
-        )

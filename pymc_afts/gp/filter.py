@@ -1,4 +1,4 @@
-"""The one solver: a Kalman filter written in terms of the covariance alone, and its adjoint.
+"""A Kalman filter written in terms of the covariance alone, and its adjoint.
 
 The paths have Cov(f(t + lag), f(t)) = H A^lag G for lag >= 0, with A tridiagonal. The filter
 carries the state's mean m and the part S of its covariance that the data have explained, so it
@@ -9,6 +9,7 @@ y = x . f + noise, with u = H'x:
 
 Between dates m becomes A m and S becomes A S A'. This is a Cholesky factorisation of the dense
 covariance, in time linear in the dates, and F is never below the noise, so it cannot fail.
+An observation with infinite noise changes nothing, which is how a missing one is given.
 
 Arrays, for n states, D paths and k observations a date:
 
@@ -127,9 +128,10 @@ def run_adjoint(
     d_tape: Array,
     scratch: Array,
 ) -> None:
-    """Add the gradient of the log density to the ``d_`` arrays, undoing ``tape`` on the way.
+    """Carry the gradient of a function of v and F back to the inputs, undoing ``tape``.
 
-    ``transposed`` holds A', and ``d_tape`` is two zeroed entries of a tape, used in turn.
+    ``d_y`` and ``d_noise`` come in as its gradient in v and in F, and the other ``d_`` arrays are
+    added to. ``transposed`` holds A'. ``d_tape`` is two zeroed entries of a tape, used in turn.
     """
     n = len(states)
     d_mean = zeros(states)
@@ -142,10 +144,8 @@ def run_adjoint(
             weight = steps[t, j, n] * precision
             u, pulled = _combine(x, readout, states), _combine(steps[t, j, :n], d_state, states)
             along = total(d_mean * w) * precision
-            d_error = along - weight
-            d_variance = weight * (0.5 * weight - along) - precision * (
-                0.5 + precision * total(pulled * w)
-            )
+            d_error = d_y[t, j] + along
+            d_variance = d_noise[t, j] - weight * along - precision**2 * total(pulled * w)
             d_w = (2.0 * precision) * pulled + weight * d_mean + d_variance * u
             mean, d_mean = mean - weight * w, d_mean - d_error * u
             d_u = d_variance * w - d_error * mean

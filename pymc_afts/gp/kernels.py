@@ -72,6 +72,7 @@ class Matern:
     """Smoothness ``degree + 1/2``: the causal filter u^degree exp(-rate u), which is exact."""
 
     degree: int
+    variance: ClassVar[float] = 1.0
     noise_floor: ClassVar[float] = 0.0
 
     def correlation(self, lag: Any, later: Any, earlier: Any) -> Any:
@@ -108,6 +109,7 @@ class Matern:
 class ExpQuad:
     """The squared exponential: a Gaussian filter, which seven damped waves match to 3e-12."""
 
+    variance: ClassVar[float] = 1.0
     # Error variances are held above this share of the signal's, where that 3e-12 could show.
     noise_floor: ClassVar[float] = 1e-6
 
@@ -137,9 +139,7 @@ class ExpQuad:
         return (first * second) ** 0.5 / width, width
 
 
-type Kernel = Matern | ExpQuad
-
-KERNELS: dict[str, Kernel] = {
+KERNELS: dict[str, Matern | ExpQuad] = {
     "matern12": Matern(0),
     "matern32": Matern(1),
     "matern52": Matern(2),

@@ -50,15 +50,28 @@ class Score(FilterOp):
     function = "score"
 
     def infer_shape(self, *arguments: Any) -> list:
-        transition, _, *rest = arguments[-1]
-        return [rest[-1][1:2], transition, *rest]
+        transition, _, cross, design, noise, y, *_ = arguments[-1]
+        return [y[1:2], transition, cross, design, noise, y]
 
     def pullback(self, inputs: Sequence, outputs: Sequence, cotangents: Sequence) -> list[Variable]:
         by_date, *others = cotangents
-        if not all(isinstance(other.type, DisconnectedType) for other in others):
-            return [grad_not_implemented(self, i, value) for i, value in enumerate(inputs)]
-        weight = _only_the_sum(by_date[0], pt.eq(by_date, by_date[0]).all())
-        d_transition, *rest = (weight * gradient for gradient in outputs[1:])
+        gradients = [grad_not_implemented(self, i, value) for i, value in enumerate(inputs)]
+        if all(isinstance(other.type, DisconnectedType) for other in others):
+            weight = _only_the_sum(by_date[0], pt.eq(by_date, by_date[0]).all())
+            gradients[0], *gradients[2:6] = (weight * gradient for gradient in outputs[1:])
+        return gradients
+
+
+class Innovations(FilterOp):
+    """The one-step errors and their variances, for a law other than the normal."""
+
+    function = "innovations"
+
+    def infer_shape(self, *arguments: Any) -> list:
+        return 2 * [arguments[-1][-1]]
+
+    def pullback(self, inputs: Sequence, outputs: Sequence, cotangents: Sequence) -> list[Variable]:
+        _, d_transition, *rest = Score(self.states)(*inputs, *cotangents)
         return [d_transition, grad_not_implemented(self, 1, inputs[1]), *rest]
 
 

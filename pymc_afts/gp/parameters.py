@@ -9,26 +9,31 @@ from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.parameters import RAW, Parameters, as_array, logistic
 from pymc_afts.gp.constancy import least_squares
+from pymc_afts.gp.errors import multiplier_law
+from pymc_afts.gp.moving import PREFIX, Equation
 from pymc_afts.gp.tables import is_covariance
 from pymc_afts.gp.transforms import Rescaled, Standardised
 from pymc_afts.priors import Prior, as_tensor
 
 INFLATION = "inflation" + RAW
+KERNEL = "kernel" + RAW
+"""A `pm.gp.cov` kernel's values by lag, which stand in place of the length scale."""
 LKJ_ETA = 2.0
 SHORTEST = 0.5
 """Below this length scale a path is white noise, which mimics fat tails and makes a second mode."""
 
 
 def data_scales(x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
-    """What the default priors take from ``x`` (T, A or 1, D) and ``y`` (T, A)."""
+    """What the default priors take from ``x`` (T, A or 1, D) and ``y`` (T, A), which may be NaN."""
     size, spread = np.sqrt((x**2).mean(axis=(0, 1))), np.sqrt(x.var(axis=0).mean(axis=0))
     spread = np.where(spread > 1e-8 * size, spread, size)
-    pooled = np.sqrt(y.var(axis=0).mean(keepdims=True))
-    level_scale = (pooled if x.shape[1] > 1 else y.std(axis=0))[:, None] / spread
+    sd = np.nanstd(y, axis=0)
+    pooled = np.sqrt((sd**2).mean(keepdims=True))
+    level_scale = (pooled if x.shape[1] > 1 else sd)[:, None] / spread
     return _static_estimate(x, y, level_scale) | {
-        "y_scale": y.std(axis=0),
-        "y_mean": y.mean(axis=0),
-        "x_mean": x.mean(axis=0),
+        "y_scale": sd,
+        "y_mean": np.nanmean(y, axis=0),
+        "x_mean": np.nanmean(_where_observed(x, y), axis=0),
         "level_scale": level_scale,
         "amplitude_scale": pooled / size,
         "date_count": np.array(float(len(y))),
@@ -36,15 +41,25 @@ def data_scales(x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _static_estimate(x: np.ndarray, y: np.ndarray, scale: np.ndarray) -> dict[str, np.ndarray]:
-    """About what the level's posterior mean and variance would be if beta were constant."""
+    """About what the level's posterior and the errors' sd would be if beta were constant."""
     beta = least_squares(x, y, np.array([0]), np.array([len(y)]))[0]
-    noise = (y - (x * beta).sum(axis=-1)).var(axis=0) + 1e-12 * y.var(axis=0)
-    centred = x - x.mean(axis=0)
+    noise = np.nanvar(y - (x * beta).sum(axis=-1), axis=0) + 1e-12 * np.nanvar(y, axis=0)
+    seen = _where_observed(x, y)
+    centred = np.nan_to_num(seen - np.nanmean(seen, axis=0))
     information = np.einsum("tad,tae->ade", centred, centred) / noise[:, None, None]
     information = information.sum(axis=0, keepdims=True) if x.shape[1] > 1 else information
     covariance = np.linalg.inv(information + np.eye(x.shape[2]) / (3 * scale[:, None] ** 2))
-    mean = (covariance @ information @ beta[..., None])[..., 0]
-    return {"static_mean": mean, "static_variance": np.einsum("add->ad", covariance).copy()}
+    typical = np.exp(np.log(noise).mean() / 2)
+    return {
+        "static_mean": (covariance @ information @ beta[..., None])[..., 0],
+        "static_variance": np.einsum("add->ad", covariance).copy(),
+        "static_sd": np.array(typical),
+        "static_relative_sd": np.sqrt(noise) / typical,
+    }
+
+
+def _where_observed(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(y)[..., None], np.nan, x)
 
 
 def declare_mean(p: Parameters) -> None:
@@ -64,8 +79,12 @@ def _level(p: Parameters) -> TensorVariable:
 
     A slow, large path can stand in for the level, which would otherwise make a funnel.
     """
-    memory = 2.5 * p["length_scale"]
-    variance = p["static_variance"] + p["amplitude"] ** 2 * memory / (memory + p["date_count"])
+    if KERNEL in p:
+        height, memory = p[KERNEL][0], abs(2 * p[KERNEL].sum() / p[KERNEL][0] - 1)
+    else:
+        height, memory = 1.0, 2.5 * p["length_scale"]
+    unresolved = height * memory / (memory + p["date_count"])
+    variance = p["static_variance"] + p["amplitude"] ** 2 * unresolved
     centre, width = p["static_mean"] / p["level_scale"], pt.sqrt(variance) / p["level_scale"]
     raw = pm.CustomDist(
         "level" + RAW,
@@ -94,7 +113,10 @@ def declare_paths(p: Parameters) -> None:
     for name in [name for name in ("amplitude", "white_noise") if name in p.shapes]:
         # A fixed size may be exactly zero.
         p.add(name, lambda name=name: size(name), lower=-1e-300 if p.is_fixed(name) else 0.0)  # type: ignore[misc]
-    p.add("length_scale", length_scale, lower=0.0)
+    if KERNEL in p.shapes:
+        p.add(KERNEL)
+    else:
+        p.add("length_scale", length_scale, lower=0.0)
 
 
 def declare_sigma(p: Parameters) -> None:
@@ -102,6 +124,28 @@ def declare_sigma(p: Parameters) -> None:
         return _shaped(p, "sigma", p.scale) * pt.exp(_raw(p, "sigma", np.log(0.6), 0.5))
 
     p.add("sigma", sigma, lower=0.0)
+
+
+def declare_variance(p: Parameters, equation: Equation) -> None:
+    """The equation's parameters, which the assets share, and the size of each one's errors."""
+
+    def relative_sd() -> TensorVariable:
+        # Their product is one, or else they could trade places with the equation's own scale.
+        raw = pm.ZeroSumNormal("relative_sd" + RAW, 0.5, shape=p.shape("relative_sd"))
+        return p["static_relative_sd"] * pt.exp(raw)
+
+    if "relative_sd" in p.shapes:
+        p.add("relative_sd", relative_sd, lower=0.0)
+    part, errors = equation.part, equation.errors
+    priors = {k.removeprefix(PREFIX): v for k, v in p.priors.items() if k.startswith(PREFIX)}
+    own = Parameters(priors, part.shapes, p["static_sd"], pt.zeros(()))
+    own.update({name: p[name] for name in errors.shapes})
+    own.errors = errors
+    with pm.Model(name=PREFIX.rstrip(":")):
+        part.declare(own)
+        if part.has_persistence:
+            own.report("persistence", part.carryover(errors, own).sum(-1))
+    p.update({PREFIX + name: own[name] for name in part.shapes})
 
 
 def declare_correlation(p: Parameters, name: str) -> TensorVariable:
@@ -133,7 +177,7 @@ def as_correlation(value: Any, name: str, size: int) -> np.ndarray:
 def declare_inflation(nu: TensorVariable, dates: int, dim: str) -> TensorVariable:
     """Each date's variance multiplier, given which t errors are normal."""
     shape = {"shape": (dates,), "dims": dim, "default_transform": Standardised()}
-    return pm.InverseGamma(INFLATION, nu / 2, nu / 2 - 1, **shape)
+    return pm.InverseGamma(INFLATION, *multiplier_law(nu), **shape)
 
 
 def _lkj_root(name: str, size: int, eta: Any) -> TensorVariable:

@@ -9,14 +9,14 @@ import pandas as pd
 from scipy.special import ndtri
 
 from pymc_afts.components.mixture import Mixture
-from pymc_afts.gp import conditional, constancy, tables
+from pymc_afts.gp import conditional, constancy, simulation, tables
 from pymc_afts.gp.conditional import Predicted
-from pymc_afts.gp.model import GPModel, Rows
+from pymc_afts.gp.filtering import GPFilter, batches
 from pymc_afts.gp.parameters import INFLATION
-from pymc_afts.gp.regression import Regression
-from pymc_afts.inputs import plausibility, validation
+from pymc_afts.inputs import validation
+from pymc_afts.models.moments import Moments
 from pymc_afts.models.specification import Data, Draws
-from pymc_afts.numerics.batches import Arrays, size, stack, thin
+from pymc_afts.numerics.batches import Arrays, evaluate, size, stack, thin
 
 type Betas = tuple[np.ndarray, np.ndarray]
 
@@ -24,11 +24,24 @@ _FEW_DRAWS = 200
 """Enough for a mean over draws that varies little between them."""
 
 
+class _BetasAlone(dict):
+    """The paths of a forecast that was given no factors. Beta needs none, but y does."""
+
+    def __missing__(self, name: str) -> None:
+        raise ValueError(
+            "This forecast has only betas(). For figures of y, pass x= with the factors' values "
+            "on the future dates, and covariance= if it was supplied by date."
+        )
+
+
 @dataclass(frozen=True, kw_only=True)
-class GPBeta(GPModel):
+class GPBeta(GPFilter):
     """The specification of `afts.gp_beta`."""
 
-    latent_names = ("beta", INFLATION)
+    @property
+    def latent_names(self) -> tuple[str, ...]:
+        """The variables by date that a posterior may hold."""
+        return () if self.variance else ("beta", INFLATION)
 
     @property
     def subject(self) -> str:
@@ -36,45 +49,35 @@ class GPBeta(GPModel):
 
     @property
     def advice(self) -> dict[str, str]:
-        scaled = "Pass variances by date as covariance=, such as those of a GARCH fit."
+        scaled = 'Try variance="gjr_garch".' if self.variance else 'Try variance="garch".'
+        skewed = 'Try dist="skewt".' if self.variance and self.assets == 1 else scaled
         return {
             "Ljung-Box": "Add lags of y or of the factors to x.",
             "ARCH-LM": scaled,
-            "PIT": scaled if "nu" in self.shapes else 'Try dist="t".',
+            "PIT": skewed if "nu" in self.shapes else 'Try dist="t".',
         }
-
-    def at(self, draws: Draws, draw: int, root: np.ndarray | None) -> Regression:
-        """The regression at one draw. ``root`` is the supplied one, if any."""
-        v = {name: draws[name][draw, ...] for name in self.shapes}
-        if root is None:
-            is_full = "correlation" in v
-            root = self.error_root(
-                v["sigma"], np.linalg.cholesky(v["correlation"]) if is_full else None
-            )
-        return self.regression(v | {"root": root})
-
-    def filtering(self, rows: Rows, draws: Draws) -> Iterator[Regression]:
-        """Each draw's regression, in a form that looks at no later date."""
-        for draw in range(size(draws)):
-            regression = self.at(draws, draw, rows.root)
-            if "nu" in draws:
-                regression = conditional.reweighted(regression, rows.x, rows.y, draws["nu"][draw])
-            yield regression
 
     def predicted(self, data: Data, draws: Draws, later: Data | None = None) -> Iterator[Predicted]:
         """Each draw's one-step moments: over the scored dates, or else over `later`."""
-        rows, wanted = self._through(data, later)
-        for regression in self.filtering(rows, draws):
+        rows, wanted = self.through(data, later)
+        for regression in self.filtering(rows, draws, wanted.start):
             moments = conditional.predicted(regression, rows.x, rows.y)
             yield Predicted(*(part[wanted] for part in moments))
 
     def log_likelihood(self, data: Data, draws: Draws, later: Data | None = None) -> np.ndarray:
-        rows, wanted = self._through(data, later)
-        terms = np.empty((size(draws), len(rows.y[wanted])))
-        for draw, regression in enumerate(self.filtering(rows, draws)):
-            nu = _nu(draws, draw)
-            terms[draw] = conditional.log_densities(regression, rows.x, rows.y, nu)[wanted]
-        return terms
+        (rows, wanted), terms = self.through(data, later), []
+
+        def surprises(regression: Any) -> Arrays:
+            if self.has_multipliers:
+                return conditional.surprises_before_weighting(regression, rows.x, rows.y)
+            return regression.surprises(rows.x, rows.y)
+
+        for some in batches(draws, len(rows.y)):
+            each = stack(map(surprises, self.filtering(rows, some, wanted.start)), size(some))
+            given = {name: values[:, wanted] for name, values in each.items()}
+            given |= {name: some[name] for name in self.errors.shapes}
+            terms.append(evaluate(lambda v: {"logp": self.law.log_density(v, v)}, given)["logp"])
+        return np.concatenate(terms)
 
     def one_step(self, data: Data, draws: Draws, later: Data | None = None) -> list[Mixture]:
         moments = self.predicted(data, draws, later)
@@ -86,7 +89,7 @@ class GPBeta(GPModel):
 
     def volatility(self, data: Data, draws: Draws) -> np.ndarray:
         if self.assets > 1:
-            raise ValueError("volatility() is for one asset. For many, see sigma and predict().")
+            raise ValueError("volatility() is for one asset. For many, use predict().")
         return stack(({"sd": m.sd[:, 0]} for m in self.predicted(data, draws)), size(draws))["sd"]
 
     def simulate(
@@ -98,10 +101,10 @@ class GPBeta(GPModel):
         given = tables.regressor_tables(regressors, tables.asset_names(data))
         given = {name: _by_position(table) for name, table in given.items()}
         future = validation.matching_regressors(own, own | given, pd.RangeIndex(steps))
-        regression = self.at(draws, 0, _roots(future))
-        beta = conditional.prior_betas(regression, steps, rng)
-        path = self._observe(regression, tables.factor_values(future), beta, _nu(draws, 0), rng)
-        return self._labelled(data, path)
+        start = simulation.from_prior(self, self.rows(data), draws, steps, rng)
+        path = simulation.observe(self, start, draws, tables.factor_values(future), future, rng)
+        reported = ("y", "mean", "volatility", "shock", "beta")
+        return self._labelled(data, {name: self._trimmed(path)[name][0] for name in reported})
 
     def forecast(
         self,
@@ -113,30 +116,27 @@ class GPBeta(GPModel):
         rng: np.random.Generator,
     ) -> Arrays:
         rows, draws = self.rows(data), thin(draws, paths)
+        start = simulation.from_data(self, rows, draws, (paths, steps), rng)
         known = pd.concat([data["x"], future["x"]]) if "x" in future else data["x"]
-        x, root = tables.factor_values({"x": known})[len(rows.y) :][:steps], _roots(future)
-        result: Arrays = {}
-        for draw, fitted in enumerate(self.filtering(rows, draws)):
-            own = np.arange(draw, paths, size(draws))
-            beta = conditional.future_betas(fitted, rows.x, rows.y, (len(own), steps), rng)
-            ahead = self.at(draws, draw, root)
-            part = self._observe(ahead, x, beta, _nu(draws, draw), rng)
-            if self.assets > 1:
-                unit = ahead.root / np.linalg.norm(ahead.root, axis=-1, keepdims=True)
-                part["correlation"] = (unit @ unit.mT).reshape(1, -1, self.assets, self.assets)
-            result = result or {k: np.empty((paths, *a.shape[1:])) for k, a in part.items()}
-            for name, values in part.items():
-                result[name][own] = values
-        return result
+        x = tables.factor_values({"x": known})[len(rows.y) :][:steps]
+        if len(x) < steps or ("covariance" in data and "covariance" not in future):
+            return _BetasAlone(self._trimmed({"beta": start.beta}))
+        return self._trimmed(simulation.observe(self, start, draws, x, future, rng))
+
+    def moments(self, data: Data, draws: Draws, future: Data, paths: Arrays) -> Moments:
+        return simulation.moments(self, draws, paths)
+
+    def has_moments(self, draws: Draws) -> bool:
+        return self.variance is None or self.equation.has_moments(draws)
 
     def smoothed_betas(self, data: Data, draws: Draws, rng: np.random.Generator) -> Betas:
         """Beta's mean given all the data, and a path for each draw."""
         if "beta" in draws:
             return draws["beta"].mean(axis=0), draws["beta"]
-        if "nu" in draws and INFLATION not in draws and draws["amplitude"].any():
+        if self.has_multipliers and INFLATION not in draws and draws["amplitude"].any():
             raise ValueError(f"With t errors the posterior must hold beta or {INFLATION}.")
         rows = self.rows(data)
-        each = (self.at(draws, draw, rows.root) for draw in range(size(draws)))
+        each = self.regressions(rows, draws)
         inflations = draws.get(INFLATION, [None] * size(draws))
         given = (replace(one, inflation=w) for one, w in zip(each, inflations, strict=True))
         return self._gathered(
@@ -150,7 +150,7 @@ class GPBeta(GPModel):
         return self._gathered(((m.beta, m.beta + z * m.beta_variance**0.5) for m, z in laws), draws)
 
     def hedged(self, data: Data, draws: Draws, later: Data) -> dict[str, Any]:
-        rows, wanted = self._through(data, later)
+        rows, wanted = self.through(data, later)
         dates, draws = np.arange(len(rows.y))[wanted], thin(draws, _FEW_DRAWS)
         recent = np.maximum(dates - constancy.ROLLING_WINDOW, 0)
         betas = {
@@ -174,21 +174,18 @@ class GPBeta(GPModel):
 
     def later(self, data: Data, y: Any, check_data: bool = True, **regressors: Any) -> Data:
         y = tables.later_assets(y, data["y"])
-        for before, after in zip(_columns(data["y"]), _columns(y), strict=True):
-            if check_data:
-                plausibility.require_continuation(before, after)
         fitted = {name: frame for name, frame in data.items() if name != "y"}
         given = tables.regressor_tables(regressors, tables.asset_names(data))
         return {"y": y} | validation.matching_regressors(fitted, given, y.index)
 
     def future(self, data: Data, index: pd.Index, **regressors: Any) -> Data:
         """The factors of the last `lag` future dates act beyond the horizon, and are not needed."""
-        given, needed = (
-            tables.regressor_tables(regressors, tables.asset_names(data)),
-            index[: max(len(index) - self.lag, 0)],
-        )
+        given = tables.regressor_tables(regressors, tables.asset_names(data))
+        if not given:
+            return {}
         x, fitted = given.pop("x", None), {k: v for k, v in data.items() if k == "covariance"}
         future = validation.matching_regressors(fitted, given, index)
+        needed = index[: max(len(index) - self.lag, 0)]
         if x is None and not len(needed):
             return future
         dates = index if x is not None and len(x) == len(index) else needed
@@ -201,13 +198,6 @@ class GPBeta(GPModel):
         columns = pd.MultiIndex.from_product([names[dim] for dim in dims], names=dims)
         return columns if len(dims) > 1 else columns.get_level_values(0)
 
-    def _through(self, data: Data, later: Data | None) -> tuple[Rows, slice]:
-        """The rows up to the end of `later`, and those of them that are asked about."""
-        if later is None:
-            return self.rows(data), slice(None)
-        whole = {name: pd.concat([data[name], later[name]]) for name in data}
-        return self.rows(whole), slice(len(self.scored(data)), None)
-
     def _gathered(self, pairs: Iterator[tuple[np.ndarray, np.ndarray]], draws: Draws) -> Betas:
         """The average of each draw's mean, and all of their paths."""
         total = 0.0
@@ -217,18 +207,11 @@ class GPBeta(GPModel):
             total, paths[draw] = total + mean, path.reshape(paths.shape[1:])
         return np.reshape(total, paths.shape[1:]) / size(draws), paths
 
-    def _observe(
-        self, regression: Regression, x: np.ndarray, beta: np.ndarray, nu: Any, rng: Any
-    ) -> Arrays:
-        """Draw y along each path of beta. A single asset or factor gets no axis."""
-        mean = regression.mean(x, beta)
-        errors = (regression.root @ rng.standard_normal((*mean.shape, 1)))[..., 0]
-        if nu is not None:
-            errors *= np.sqrt((nu - 2) / rng.chisquare(nu, (*mean.shape[:-1], 1)))
-        sd = np.broadcast_to(np.linalg.norm(regression.root, axis=-1), mean.shape)
-        path = {"y": mean + errors, "mean": mean, "volatility": sd, "shock": errors / sd}
-        path = {name: a if self.assets > 1 else a[..., 0] for name, a in path.items()}
-        return path | {"beta": beta.reshape(*beta.shape[:-2], *self.shapes["level"].values())}
+    def _trimmed(self, paths: Arrays) -> Arrays:
+        """A single asset or factor gets no axis."""
+        trimmed = {name: a if self.assets > 1 else a[..., 0] for name, a in paths.items()}
+        beta = paths["beta"]
+        return trimmed | {"beta": beta.reshape(*beta.shape[:2], *self.shapes["level"].values())}
 
     def _labelled(self, data: Data, path: Arrays) -> pd.DataFrame:
         """A table in which ``["y"]`` and ``["beta"]`` are each a Series if they have one column."""
@@ -243,18 +226,6 @@ class GPBeta(GPModel):
             columns = labels if values.ndim > 1 else [""]
             frames[name] = pd.DataFrame(values.reshape(len(values), -1), columns=columns)
         return pd.concat(frames, axis=1)
-
-
-def _nu(draws: Draws, draw: int) -> float | None:
-    return draws["nu"][draw] if "nu" in draws else None
-
-
-def _roots(data: Data) -> np.ndarray | None:
-    return tables.roots(data["covariance"]) if "covariance" in data else None
-
-
-def _columns(y: pd.Series | pd.DataFrame) -> list[pd.Series]:
-    return [series for _, series in pd.DataFrame(y).items()]
 
 
 def _by_position(table: Any) -> Any:

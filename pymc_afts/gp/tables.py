@@ -5,7 +5,6 @@ each factor, or for each (asset, factor) with shared betas. ``data["covariance"]
 supplied, has each date's matrix along a row.
 """
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,28 +13,37 @@ import pandas as pd
 
 from pymc_afts.inputs import plausibility, validation
 from pymc_afts.inputs.dates import is_dated, name_dates
+from pymc_afts.inputs.guesses import CheckData
 from pymc_afts.models.specification import Data
 
 
+def asset_table(y: Any) -> pd.DataFrame:
+    """A column for each asset, with NaN where it was not observed."""
+    frame = validation.as_frame(y, "y", trim=False)
+    _require_distinct(frame.columns, "y")
+    if len(empty := frame.columns[frame.isna().all()]):
+        raise ValueError(f"Column {empty[0]!r} of y has no values.")
+    return frame
+
+
 def joined(y: Any, x: Any, covariance: Any) -> Data:
-    """The inputs on the dates that they all have."""
-    assets, whole = validation.as_frame(y, "y"), pd.DataFrame(y)
-    _require_distinct(assets.columns, "y")
-    _warn_if_ragged(whole, "y")
+    """The inputs on the dates that they all have. An asset may be NaN on any of them."""
+    frame = asset_table(y)
     if x is None or np.isscalar(x):
         raise ValueError("x is needed: the factors whose betas move.")
-    complete = whole.iloc[:, 0].where(whole.notna().all(axis=1))
     given = {"x": x, "covariance": covariance}
-    regressors = regressor_tables(given, assets.columns)
+    regressors = regressor_tables(given, frame.columns)
     for name, table in regressors.items():
         if not isinstance(given[name], pd.Series | pd.DataFrame | Mapping):
-            if len(table) != len(whole):
+            if len(table) != len(frame):
                 raise ValueError(f"{name} has {len(table)} rows and no dates, but y has {len(y)}.")
-            regressors[name] = pd.DataFrame(table).set_axis(whole.index)
+            regressors[name] = pd.DataFrame(table).set_axis(frame.index)
+    # As one series, this is missing only where every asset is.
+    either = frame.max(axis=1)
     is_pandas = isinstance(y, pd.Series | pd.DataFrame)
-    data = validation.join_regressors(complete if is_pandas else complete.to_numpy(), **regressors)
+    data = validation.join_regressors(either if is_pandas else either.to_numpy(), **regressors)
     _require_distinct(data["x"].columns, "x")
-    single = validation.as_series(y) if assets.shape[1] == 1 else assets
+    single = validation.as_series(y) if frame.shape[1] == 1 else frame
     return data | {"y": single.loc[data["y"].index].set_axis(data["y"].index)}
 
 
@@ -43,14 +51,12 @@ def later_assets(y: Any, fitted: pd.Series | pd.DataFrame) -> pd.Series | pd.Dat
     """Observations of the fitted assets that come after the fitted dates."""
     if fitted.ndim == 1:
         return validation.as_later(y, fitted.index)
-    frame = validation.as_frame(y, "y_later")
+    frame = validation.as_later_frame(y, fitted.index)
     if not isinstance(y, pd.DataFrame) and frame.shape[1] == fitted.shape[1]:
         frame = frame.set_axis(fitted.columns, axis=1)
     if len(absent := fitted.columns.difference(frame.columns)):
         raise ValueError(f"y_later lacks the fitted assets {list(absent)}.")
-    _warn_if_ragged(pd.DataFrame(y), "y_later")
-    first = frame.iloc[:, 0] if isinstance(y, pd.DataFrame) else frame.to_numpy()[:, 0]
-    return frame[fitted.columns].set_axis(validation.as_later(first, fitted.index).index)
+    return frame[fitted.columns]
 
 
 def regressor_tables(given: Mapping[str, Any], assets: pd.Index) -> dict[str, Any]:
@@ -133,15 +139,15 @@ def is_covariance(matrices: np.ndarray) -> np.ndarray:
     return (sizes[..., 0] > 1e-14 * sizes[..., -1]) & (asymmetry <= 1e-8 * sizes[..., -1])
 
 
-def require_usable(data: Data, lag: int, check_data: bool) -> None:
+def require_usable(data: Data, lag: int, check_data: CheckData) -> None:
     """Refuse data from which no beta can be learnt, or that look corrupt."""
     for name, series in pd.DataFrame(data["y"]).items():
+        what = f"Column {name!r} of y" if data["y"].ndim > 1 else "y"
         try:
             plausibility.require_enough(series, lag, check_data)
-            if check_data:
-                plausibility.require_plausible(series)
         except ValueError as error:
-            raise ValueError(f"Column {name!r}: {error}" if data["y"].ndim > 1 else error) from None
+            raise ValueError(what + str(error).removeprefix("y")) from None
+        plausibility.require_plausible(series, check_data, what)
     x = factor_values(data)[: len(data["x"]) - lag]
     if len(empty := factor_names(data)[~x.any(axis=(0, 1))]):
         raise ValueError(f"Factor {empty[0]!r} of x is zero on every date, so it has no beta.")
@@ -164,14 +170,3 @@ def factor_values(data: Data) -> np.ndarray:
 def _require_distinct(columns: pd.Index, what: str) -> None:
     if columns.has_duplicates:
         raise ValueError(f"{what} has two columns named {columns[columns.duplicated()][0]!r}.")
-
-
-def _warn_if_ragged(assets: pd.DataFrame, what: str) -> None:
-    seen = assets.notna()
-    if len(lost := assets.index[seen.any(axis=1) & ~seen.all(axis=1)]):
-        short = list(assets.columns[~seen.loc[lost].all()])
-        warnings.warn(
-            f"{short} of {what} start late or end early, so {len(lost):,} dates of the other "
-            f"assets are dropped: {name_dates(lost)}. Fit those columns on their own to keep them.",
-            stacklevel=4,
-        )

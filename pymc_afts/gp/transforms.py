@@ -1,4 +1,8 @@
-"""Coordinates in which to sample a variable whose width depends on others. No prior changes."""
+"""Coordinates that help NUTS with a variable whose posterior width depends on other variables.
+
+Such a variable makes a funnel, which no one step size suits. Measured in units of its own width
+it makes none. The prior stays as it is.
+"""
 
 from typing import Any
 
@@ -8,7 +12,7 @@ from pytensor.tensor import TensorVariable
 
 
 class Rescaled(Transform):
-    """(value - centre) / width, for a distribution whose parameters are those two."""
+    """Sample (value - centre) / width. The variable's first two parameters give those two."""
 
     name = "rescaled"
     ndim_supp = 0
@@ -26,9 +30,10 @@ class Rescaled(Transform):
 
 
 class Standardised(Transform):
-    """The log of an inverse gamma, less about its mean and over about its standard deviation.
+    """Sample an inverse gamma variable as the approximate z-score of its logarithm.
 
-    Each date says little of its own multiplier, so unstandardised they would pin `nu` in place.
+    t errors have one such variable for each date. Sampled as they are, their spread would fix
+    the degrees of freedom `nu`, which could then move only as slowly as all of them together.
     """
 
     name = "standardised"

@@ -1,4 +1,8 @@
-"""Beta paths from a posterior, and as tables."""
+"""Beta paths from a posterior, and as tables.
+
+Any specification whose `subject` is "betas" will do. It gives `beta_columns`, `smoothed_betas`,
+`predicted_betas` and `latent_names`, and has a parameter `level` in the shape of one date's betas.
+"""
 
 from typing import Any
 
@@ -6,7 +10,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_afts.gp.specification import GPBeta
 from pymc_afts.inputs.dates import plain_dates
 from pymc_afts.inputs.validation import one_of
 from pymc_afts.models.specification import Source
@@ -31,7 +34,7 @@ def draws(idata: xr.DataTree, source: Source, random_seed: Any) -> xr.DataArray:
 
 def columns(source: Source) -> pd.Index | None:
     """The labels of the paths, if the model has any."""
-    return source.spec.beta_columns(source.data) if isinstance(source.spec, GPBeta) else None
+    return _spec(source).beta_columns(source.data) if source.spec.subject == "betas" else None
 
 
 def bands(
@@ -63,7 +66,7 @@ def _paths(idata: xr.DataTree, source: Source, kind: str, seed: Any) -> tuple[np
     return (spec.smoothed_betas if is_smoothed else spec.predicted_betas)(source.data, values, rng)
 
 
-def _spec(source: Source) -> GPBeta:
-    if not isinstance(source.spec, GPBeta):
+def _spec(source: Source) -> Any:
+    if source.spec.subject != "betas":
         raise ValueError(f"{source.spec.title} has no betas that move. See afts.gp_beta.")
     return source.spec
