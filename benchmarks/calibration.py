@@ -20,10 +20,10 @@ from scipy import stats
 
 import pymc_afts as afts
 from pymc_afts.components.errors import StudentT
-from pymc_afts.fitting import fit_quietly
 from pymc_afts.gp import parameters as gp_parameters
 from pymc_afts.models.origins import only_origin
 from pymc_afts.models.univariate import Univariate
+from pymc_afts.results.fit import fit_quietly
 
 DATES, RANKS = 150, 100
 FACTORIES = {

@@ -12,7 +12,7 @@ from common import OUTSIDE, clock, ibm, show, sp500
 
 import pymc_afts as afts
 from pymc_afts.cli.options import MODELS
-from pymc_afts.fitting import fit_quietly
+from pymc_afts.results.fit import fit_quietly
 
 WINDOW = 250
 MEAN_MODELS = ("arma", "markov_switching", "setar", "lstar")

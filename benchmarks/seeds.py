@@ -26,11 +26,11 @@ def series():
 
 def figures(fit, seed, future):
     """Volatility by date, the 10-day VaR and ES, and whether the forecast doubted each."""
-    ahead = fit.forecast(250, paths=None, random_seed=seed, **future)
+    ahead = fit.forecast(250, random_seed=seed, **future)
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
         volatility = ahead.volatility().to_numpy()
-    ten = fit.forecast(10, paths=None, random_seed=seed, **{k: v[:10] for k, v in future.items()})
+    ten = fit.forecast(10, random_seed=seed, **{k: v[:10] for k, v in future.items()})
     with warnings.catch_warnings(record=True) as said_of_risk:
         warnings.simplefilter("always")
         risk = [

@@ -2,6 +2,25 @@ from . import datasets as datasets
 from . import plots as plots
 from .backtesting import backtest as backtest
 from .comparison import compare as compare
+from .components.errors import Errors as Errors
+from .components.means import Mean as Mean
+from .components.variances import Variance as Variance
+from .factories.regimes import lstar as lstar
+from .factories.regimes import markov_switching as markov_switching
+from .factories.regimes import markov_switching_garch as markov_switching_garch
+from .factories.regimes import setar as setar
+from .factories.volatility import aparch as aparch
+from .factories.volatility import arch as arch
+from .factories.volatility import arma as arma
+from .factories.volatility import component_garch as component_garch
+from .factories.volatility import egarch as egarch
+from .factories.volatility import garch as garch
+from .factories.volatility import gjr_garch as gjr_garch
+from .factories.volatility import igarch as igarch
+from .factories.volatility import star_arch as star_arch
+from .factories.volatility import stochastic_volatility as stochastic_volatility
+from .factories.volatility import tar_garch as tar_garch
+from .factories.volatility import volatility_model as volatility_model
 from .fitting import fit as fit
 from .fitting import load as load
 from .gp.factory import gp_beta as gp_beta
@@ -11,20 +30,6 @@ from .many import Fits as Fits
 from .many import fit_many as fit_many
 from .models.at_parameters import log_likelihood as log_likelihood
 from .models.at_parameters import simulate as simulate
-from .models.regimes import lstar as lstar
-from .models.regimes import markov_switching as markov_switching
-from .models.regimes import markov_switching_garch as markov_switching_garch
-from .models.regimes import setar as setar
-from .models.stochastic import stochastic_volatility as stochastic_volatility
-from .models.volatility import arch as arch
-from .models.volatility import arma as arma
-from .models.volatility import egarch as egarch
-from .models.volatility import garch as garch
-from .models.volatility import gjr_garch as gjr_garch
-from .models.volatility import igarch as igarch
-from .models.volatility import star_arch as star_arch
-from .models.volatility import tar_garch as tar_garch
-from .models.volatility import volatility_model as volatility_model
 from .priors import Prior as Prior
 from .reading import read_series as read_series
 from .reading import read_table as read_table
@@ -32,6 +37,7 @@ from .results.checks import Check as Check
 from .results.checks import ConvergenceWarning as ConvergenceWarning
 from .results.fit import Fit as Fit
 from .results.forecast import Forecast as Forecast
+from .results.forecast import SimulationWarning as SimulationWarning
 from .results.predictions import Predictions as Predictions
 
 __version__: str

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 import pymc as pm
 
-from pymc_afts.fitting import entropy, fit_quietly, take_settings
+from pymc_afts.inference.settings import entropy, take_settings
 from pymc_afts.inputs.dates import is_dated, name_dates
 from pymc_afts.inputs.guesses import GUESSES, checking
 from pymc_afts.inputs.levels import has_no_risk
@@ -20,6 +20,7 @@ from pymc_afts.models.origins import only_origin
 from pymc_afts.models.specification import Data, rows_of
 from pymc_afts.parallel import run_all
 from pymc_afts.results.checks import ConvergenceWarning
+from pymc_afts.results.fit import fit_quietly
 from pymc_afts.results.predictions import Predictions
 
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_afts.fitting import entropy, fit_quietly
 from pymc_afts.inference.importance import is_reliable, log_mean, smoothed
+from pymc_afts.inference.settings import entropy
 from pymc_afts.inputs.validation import MAX_ORDER, one_of, whole_number
 from pymc_afts.models.specification import Draws, rows_of
 from pymc_afts.results.checks import ConvergenceWarning
-from pymc_afts.results.draws import affordable
-from pymc_afts.results.fit import Fit
+from pymc_afts.results.fit import Fit, fit_quietly
+from pymc_afts.summaries.draws import affordable
 
 
 def compare(
@@ -82,7 +82,7 @@ def _common_dates(fits: Mapping[str, Fit]) -> pd.Index:
         if not _same_data(reference.y, fit.y):
             raise ValueError(f"{first!r} and {name!r} were fitted to different data.")
         dates = dates.intersection(fit.dates)
-    return dates
+    return dates.intersection(reference.y.dropna(how="all").index)
 
 
 def _same_data(a: pd.Series | pd.DataFrame, b: pd.Series | pd.DataFrame) -> bool:
@@ -91,7 +91,7 @@ def _same_data(a: pd.Series | pd.DataFrame, b: pd.Series | pd.DataFrame) -> bool
     if a.shape[1:] != b.shape[1:] or abs(len(a) - len(b)) > MAX_ORDER:
         return False
     a, b = a.iloc[-shorter:], b.iloc[-shorter:]
-    return a.index.equals(b.index) and np.allclose(a, b, rtol=1e-9, atol=0)
+    return a.index.equals(b.index) and np.allclose(a, b, rtol=1e-9, atol=0, equal_nan=True)
 
 
 def _ranked(pointwise: dict[str, np.ndarray]) -> pd.DataFrame:
@@ -149,4 +149,4 @@ def _leave_future_out(
         warnings.warn(
             f"{doubtful} refits may not have converged.", ConvergenceWarning, stacklevel=3
         )
-    return np.array(elpd), {"refits": refits}
+    return np.array(elpd)[fit.y.loc[dates[0] :].index.isin(dates)], {"refits": refits}

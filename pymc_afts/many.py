@@ -12,14 +12,15 @@ from zlib import crc32
 import pandas as pd
 import pymc as pm
 
-from pymc_afts.fitting import entropy, fit_quietly, load, take_settings
+from pymc_afts.fitting import load
 from pymc_afts.inference.identity import equation, inputs
+from pymc_afts.inference.settings import entropy, take_settings
 from pymc_afts.inputs.dates import is_dated, name_dates, plain_dates
 from pymc_afts.models.origins import origins
 from pymc_afts.parallel import run_all
 from pymc_afts.results import storage
 from pymc_afts.results.checks import ConvergenceWarning
-from pymc_afts.results.fit import Fit
+from pymc_afts.results.fit import Fit, fit_quietly
 
 _MOST_NAMED = 5
 

@@ -10,7 +10,7 @@ from helpers import GJR, fit_at
 
 import pymc_afts as afts
 from pymc_afts.cli.options import MODELS
-from pymc_afts.inputs import plausibility
+from pymc_afts.inputs import levels, plausibility
 from pymc_afts.models.origins import only_origin
 
 pytestmark = pytest.mark.filterwarnings("error::pymc_afts.DataWarning")
@@ -114,7 +114,7 @@ def test_low_prices_and_gross_returns_are_refused_with_an_ar_term():
 @pytest.mark.parametrize("name", OF_LEVELS)
 def test_levels_are_modelled(name):
     for y in (afts.datasets.sunspots(), PRICES / 700):
-        assert plausibility.is_level(data_of(build(name, y, ar=1))["y"])
+        assert levels.is_level(data_of(build(name, y, ar=1))["y"])
 
 
 def test_a_level_has_quantiles_but_no_value_at_risk():
@@ -231,7 +231,7 @@ def test_missing_dates_raise_no_alarm():
     plausibility.require_plausible(y := Y.mask(is_missing))
     plausibility.require_later({"y": y[:290]}, {"y": y[290:]})
     plausibility.require_later({"y": y[:290]}, {"y": y[290:292] * np.nan})
-    assert not plausibility.is_level(y) and plausibility.is_level(PRICES[1:].mask(is_missing))
+    assert not levels.is_level(y) and levels.is_level(PRICES[1:].mask(is_missing))
 
 
 @pytest.mark.parametrize("digits", ["%Y%m%d", "%Y%m"])

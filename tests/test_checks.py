@@ -8,7 +8,7 @@ from helpers import GJR, fit_at
 from scipy import signal, stats
 
 import pymc_afts as afts
-from pymc_afts.results import statistics
+from pymc_afts.summaries import statistics
 
 WHITE = {"intercept": 0, "sigma": 1}
 

@@ -23,6 +23,8 @@ FACTORIES = {
     "star_arch": afts.star_arch,
     "igarch": afts.igarch,
     "egarch": afts.egarch,
+    "aparch": partial(afts.aparch, dist="ged"),
+    "component_garch": afts.component_garch,
     "stochastic_volatility": partial(
         afts.stochastic_volatility, leverage=True, dist="normal", ar=1
     ),
@@ -122,7 +124,8 @@ def test_nesting_adds_up_the_densities(case):
     parts = {"a": case.y[:40], "b": case.y[40:90]}
     options = (
         {"order_by": "variance"}
-        if "order_by" in vars(case.fit.source.spec) and "sigma" in case.params
+        if "order_by" in vars(getattr(case.fit.source.spec, "regimes", case))
+        and "sigma" in case.params
         else {}
     )
 

@@ -45,6 +45,10 @@ def test_the_compile_cache_heals_itself_and_can_be_turned_off(tmp_path):
         assert files and all(file.stat().st_size > kept for file in files)
 
 
+def test_single_precision_in_pytensor_changes_no_result():
+    assert value_at_risk("floatX=float32") == pytest.approx(value_at_risk("floatX=float64"))
+
+
 def test_all_that_is_imported_is_declared():
     def names(requirements):
         return {re.match(r"[\w-]+", text)[0].lower().replace("_", "-") for text in requirements}

@@ -10,7 +10,7 @@ from statsmodels.stats.diagnostic import acorr_ljungbox, het_arch
 
 import pymc_afts as afts
 from pymc_afts.inference import nuts
-from pymc_afts.results import statistics
+from pymc_afts.summaries import statistics
 
 
 @pytest.mark.parametrize("method", ["nuts", "advi"])

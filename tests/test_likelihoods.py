@@ -1,11 +1,14 @@
 """Likelihoods against `arch` where it has the model, and against a plain loop elsewhere."""
 
+import json
+
 import numpy as np
+import pandas as pd
 import pytest
 from arch import arch_model
-from arch.univariate import GARCH, ARCHInMean
-from helpers import GJR
-from scipy import stats
+from arch.univariate import GARCH, ARCHInMean, GeneralizedError
+from helpers import GJR, fit_at
+from scipy import integrate, stats
 from scipy.special import expit
 
 import pymc_afts as afts
@@ -19,6 +22,7 @@ ORDER = [
     "alpha",
     "gamma",
     "beta",
+    "delta",
     "nu",
     "skew",
 ]
@@ -38,6 +42,7 @@ def arch_total(model, params, variance):
         (afts.garch, 1, 1, 0, "skewt"),
         (afts.gjr_garch, 3, 2, 3, "t"),
         (afts.igarch, 1, 1, 0, "t"),
+        (afts.gjr_garch, 1, 1, 0, "ged"),
         (afts.egarch, 1, 1, 0, "t"),
         (afts.egarch, 2, 3, 1, "skewt"),
     ],
@@ -54,6 +59,7 @@ def test_equals_arch(sp500, factory, p, q, ar, dist):
         params |= {"gamma": rng.uniform(-0.05, 0.05, p)} if asymmetric else {}
         params |= {"beta": rng.dirichlet(np.ones(q)) * 0.9} if q else {}
         params |= {"nu": rng.uniform(2.5, 30)} if dist != "normal" else {}
+        params |= {"nu": rng.uniform(1.05, 3)} if dist == "ged" else {}
         params |= {"skew": rng.uniform(-0.8, 0.8)} if dist == "skewt" else {}
         theirs = arch_model(y, None, "AR", ar, vol, p, p * asymmetric, q, dist=dist, rescale=False)
         expected = arch_total(theirs, params, np.var(y))
@@ -67,6 +73,50 @@ def test_regressors_and_variance_in_the_mean_equal_arch(sp500):
     ours = afts.log_likelihood(afts.garch(y, ar=1, x=x, in_mean=True, dist="normal"), params)
     theirs = ARCHInMean(y, x, lags=1, volatility=GARCH(), form="var", rescale=False)
     assert ours.sum() == pytest.approx(arch_total(theirs, params, np.var(y)), abs=1e-7)
+
+
+def test_sets_of_lags_and_aparch_equal_arch(sp500):
+    y = sp500[:500]
+    params = {"intercept": 0.1, "phi": [0.1, -0.2, 0.3], "omega": 0.05, "alpha": [0.06, 0.03]}
+    params |= {"gamma": [0.5, -0.2], "beta": [0.85], "delta": 1.3, "nu": 6}
+    theirs = arch_model(y, None, "AR", [1, 2, 12], "APARCH", 2, 2, 1, dist="t", rescale=False)
+    ours = afts.log_likelihood(afts.aparch(y, p=2, ar=[1, 2, 12]), params)
+    assert ours.sum() == pytest.approx(arch_total(theirs, params, np.var(y)), abs=1e-7)
+
+
+@pytest.mark.parametrize("family", ["aparch", "csgarch"])
+def test_aparch_and_component_garch_equal_rugarch(shared, family):
+    data = shared / "data"
+    index = pd.read_csv(data / "panels/sp500_index_prices.csv.gz", index_col=0).iloc[:, 0]
+    series = {
+        "sp500": 100 * np.log(index).diff()["2010-01-04":"2022-12-28"],
+        "spyreal": 100 * pd.read_csv(next(data.glob("realized/spyreal*")))["SPY_OC"],
+        "dmbp": pd.read_csv(data / "benchmarks/dem2gbp.csv").iloc[:, 0],
+    }
+    names = {"mu": "intercept", "shape": "nu", "eta11": "rho", "eta21": "eta"}
+    cases = json.loads((shared / "reference/peer_values.json").read_text())[family]
+    cases = {name: case for name, case in cases.items() if "params" in case and "ARCH" in name}
+    assert len(cases) >= 3
+    for name, case in cases.items():
+        _, law, label = name.split("_")
+        p = {names.get(k, k.removesuffix("1")): v for k, v in case["params"].items()}
+        y, dist = series[label].to_numpy(), {"norm": "normal", "std": "t"}[law]
+        size = abs(y - p["intercept"])
+        if family == "aparch":
+            first = np.mean(size ** p["delta"]) ** (2 / p["delta"])
+        else:
+            first = np.mean(size**2) + p["omega"] / (1 - p["rho"])
+        factory = afts.aparch if family == "aparch" else afts.component_garch
+        ours = afts.log_likelihood(factory(y, dist=dist, initial_variance=first), p).sum()
+        assert ours == pytest.approx(case["loglik"], abs=1e-6)
+
+
+def test_ged_risk_equals_arch(sp500):
+    ahead = fit_at(afts.arma(sp500, dist="ged"), {"intercept": 0, "sigma": 1, "nu": 1.3}).forecast()
+    quantile = lambda u: GeneralizedError().ppf(u, [1.3])  # noqa: E731
+    assert ahead.value_at_risk(0.01).item() == pytest.approx(-quantile(0.01))
+    shortfall = -integrate.quad(quantile, 0, 0.025)[0] / 0.025
+    assert ahead.expected_shortfall(0.025).item() == pytest.approx(shortfall)
 
 
 def by_loop(y, variance, mean=lambda e: 0.0, first=None):

@@ -54,6 +54,8 @@ MODELS = {
     "tar below -1": (partial(afts.tar_garch, threshold=-1), {"persistence"}, {"persistence"}),
     "star(2)": (partial(afts.star_arch, p=2), EVERY, {"persistence"}),
     "egarch(2,2)": (partial(afts.egarch, p=2, q=2, cap=5), *[EVERY - {"unconditional_sd"}] * 2),
+    "aparch(1,2)": (partial(afts.aparch, q=2), *[EVERY - {"unconditional_sd"}] * 2),
+    "component": (afts.component_garch, EVERY, EVERY),
     "sv": (afts.stochastic_volatility, EVERY, EVERY),
     "sv with leverage": (
         partial(afts.stochastic_volatility, leverage=True, cap=5),
@@ -63,7 +65,7 @@ MODELS = {
     "own nagarch": (own(OwnNagarch()), EVERY, EVERY),
 }
 # Light enough tails that a plain average of the simulated variances settles.
-LAWS = {"normal": {}, "t": {"nu": 12}, "skewt": {"nu": 14, "skew": -0.5}}
+LAWS = {"normal": {}, "t": {"nu": 12}, "skewt": {"nu": 14, "skew": -0.5}, "ged": {"nu": 1.5}}
 
 
 @pytest.mark.parametrize("dist", LAWS)
@@ -76,6 +78,8 @@ def test_long_run_figures_agree_with_simulation(sp500, name, dist):
     options = {"dist": dist, "priors": LAWS[dist] | {"persistence": budget}}
     if name.startswith("own"):  # Their persistence is more than the sum of alpha and beta.
         options["priors"] = LAWS[dist] | {"alpha": Prior("Beta", alpha=80, beta=920), "beta": 0.7}
+    if name == "component":
+        options["priors"] = LAWS[dist] | {"rho": budget, "alpha": 0.05, "beta": 0.2, "eta": 0.1}
     model = factory(calm, **options)
     names = [v.name for v in model.unobserved_RVs if not v.name.endswith("_raw")]
     values = pm.draw([model[k] for k in names], random_seed=len(name), mode="FAST_COMPILE")
@@ -101,6 +105,7 @@ def test_long_run_figures_agree_with_simulation(sp500, name, dist):
         assert abs(reported["unconditional_mean"] - settled.mean()) < 0.01 * settled.std()
     if "half_life" in reported:
         link = np.log if name.startswith(("egarch", "sv")) else np.asarray
+        link = (lambda h: h ** (reported["delta"] / 2)) if name.startswith("aparch") else link
         gap = link(plain[1]).mean(axis=0) - link(plain[0]).mean(axis=0)
         first, last = (10, 20) if name == "arch(5)" else (3, 8)
         simulated = (last - first) * np.log(0.5) / np.log(gap[last] / gap[first])

@@ -129,7 +129,7 @@ def test_later_macro_data_are_ordered_by_variance():
     assert (
         fit_at(
             afts.markov_switching(growth), {"intercept": [0, 0], "sigma": [1, 1], "transition": P}
-        ).source.spec.order_by
+        ).source.spec.regimes.order_by
         == "variance"
     )
 

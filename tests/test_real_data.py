@@ -33,7 +33,7 @@ def as_returns(y):
     for scaled in (y, y / 100):
         levels.require_returns(scaled)
         plausibility.require_plausible(scaled, {"stale": scaled is y})
-    assert not plausibility.is_level(y)
+    assert not levels.is_level(y)
 
 
 def as_later(y):
@@ -96,9 +96,7 @@ def test_textbook_series(shared, series):
 def test_macro_series(shared, name):
     values = table(shared, f"macro/{name}")
     assert not alarms(as_level, values)
-    assert all(
-        plausibility.is_level(values[c]) for c in values.columns.drop("term_spread", "ignore")
-    )
+    assert all(levels.is_level(values[c]) for c in values.columns.drop("term_spread", "ignore"))
     for changes in (values.diff(), 100 * np.log(values.loc[:, values.min() > 1]).diff()):
         assert not alarms(plausibility.require_plausible, changes)
 

@@ -13,7 +13,7 @@ from scipy import integrate, stats
 
 import pymc_afts as afts
 from pymc_afts.inputs.dates import following_dates
-from pymc_afts.results import statistics
+from pymc_afts.summaries import statistics
 
 QUIET = {"random_seed": 1, "progressbar": False}
 
@@ -81,7 +81,7 @@ def test_later_data_must_be_later_and_alike(gjr, sp500):
         (sp500[-250:] / 100, "units"),
         (afts.datasets.sp500()[-250:-249], "units"),
         (1 + sp500[-250:] / 100, "afts.returns"),
-        (sp500[-245:], "dates between are needed"),
+        (sp500[-200:], "dates between are needed"),
         (sp500[-250:].tz_localize("UTC"), "time zone"),
         (sp500[-250:].where(np.arange(250) < 190, 0), "Stale"),
     ]:
@@ -104,7 +104,7 @@ def test_regressors_need_their_future_values(sp500):
         point.forecast(3)
     with pytest.raises(ValueError, match=r"Column 'a' of x is .* units"):
         point.predict(sp500[-7:], x=x / 100)
-    with pytest.raises(ValueError, match="dates between are needed"):
+    with pytest.warns(afts.DataWarning, match="skips"):
         point.forecast(1, x=x[-1:])
     x.index = x.index.as_unit("ns")
     expected = (x @ [1, 2])[-7:]  # Christmas falls among these dates.

@@ -53,17 +53,6 @@ def test_a_fault_cannot(factory, message):
         factory(FAULTS[message], check_data=False)
 
 
-def test_a_missing_date_is_refused_and_never_closed_up():
-    point, later = fit_at(afts.gjr_garch(Y[:300]), GJR), Y[300:310]
-    with pytest.raises(ValueError, match=r"missing .* at 1999-01-12"):
-        afts.garch(altered(Y, 5, np.nan), check_data=False)
-    for position in (0, 4, -1):
-        y = altered(later, position, np.nan)
-        for values in (y, y.to_numpy()):
-            with pytest.raises(ValueError, match=f"missing .* at {y.index[position].date()}"):
-                point.predict(values, check_data=False)
-
-
 def test_missing_values_at_the_ends_are_dropped():
     y = altered(PRICES.pct_change(), -1, np.nan)
     assert afts.log_likelihood(afts.gjr_garch(y), GJR).index.equals(PRICES.index[1:-1])

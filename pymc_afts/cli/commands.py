@@ -17,6 +17,7 @@ from pymc_afts.cli.output import emit, layout_of, require_writable, save_plot
 
 _FLAGS = {
     r"pass check_data=False": "pass --no-check-data",
+    r"pass check_data=(\{.*?): False\}": r"pass --set 'check_data=\1: false}'",
     r'kind="difference"': "--kind difference",
     r"Convert it with afts.returns\(prices\)": "Pass --holds prices",
     r"dayfirst=True": "--dayfirst",
@@ -108,7 +109,7 @@ def fit(file: Path, **options: Any) -> None:
 @shared.one_model
 @option("--horizon", default=10, type=click.IntRange(1), show_default=True, help="Dates ahead.")
 @option("--level", default=0.01, type=LEVEL, show_default=True, help="Tail probability.")
-@option("--cumulative", is_flag=True, help="Figures of the sum up to each date.")
+@option("--cumulative", is_flag=True, help="Figures of the total up to each date.")
 @option("--future", type=FILE, help="The factors' future returns, in the fitted units.")
 @shared.plot
 @shared.shared
@@ -121,10 +122,13 @@ def forecast(file: Path, **options: Any) -> None:
     ahead = result.forecast(
         options["horizon"],
         random_seed=options["random_seed"],
-        check_data=not options["no_check_data"],
+        check_data=job.check_data,
         **future,
     )
-    emit(ahead.summary(options["level"], cumulative).rename_axis("date"), options, _name(result.y))
+    table = ahead.summary(options["level"], cumulative).rename_axis("date")
+    if layout_of(options) != "table":  # Only a table shows the name of its columns.
+        table["units"] = ahead.units(cumulative)
+    emit(table, options, _name(result.y))
     save_plot(options["plot"], lambda: ahead.plot(cumulative, units=job.units))
 
 

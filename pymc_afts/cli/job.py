@@ -13,6 +13,7 @@ import pymc_afts as afts
 from pymc_afts.cli.options import MODELLING, READING, SAMPLING
 
 logger = logging.getLogger("pymc_afts")
+_OF_ANY_FILE = ("field", "dayfirst", "decimal", "sheet", "encoding", "na_values")
 _PERCENT = {"log": "log return, %", "simple": "simple return, %", "difference": "price change"}
 
 
@@ -112,7 +113,8 @@ class Job:
     def _read(self, path: Path, column: str | None, is_y: bool = True) -> Any:
         from pymc_afts.inputs.levels import looks_like_prices
 
-        reading = self.given(*READING)
+        # Where the dates and the header lie is said of FILE alone.
+        reading = self.given(*(READING if path == self.file else _OF_ANY_FILE))
         try:
             series = afts.read_series(path, column, **reading)
         except ValueError:

@@ -1,1 +1,1 @@
-"""Means, variances, error laws and regimes: small immutable parts of pure tensor maths."""
+"""Means, variances and error laws: small immutable parts of pure tensor maths."""

@@ -12,6 +12,7 @@ from pytensor.graph import vectorize_graph
 from pytensor.tensor import TensorVariable
 from scipy import special
 
+from pymc_afts.components import tabulated
 from pymc_afts.components.parameters import Parameters, Shapes, Tensors, logistic
 from pymc_afts.numerics.batches import Arrays, one_thread
 from pymc_afts.parts import Part
@@ -43,10 +44,17 @@ class Nodes(NamedTuple):
 
 @dataclass(frozen=True)
 class Errors(Part):
-    """An error law. Densities and draws are tensors; the tails, for risk, are NumPy."""
+    """The law of a shock with mean 0 and variance 1.
 
-    title: ClassVar[str]
+    A subclass states its `logpdf` and, if it has parameters, their `shapes` and `declare`. Draws
+    and tails then come from a table of the density, unless it gives them in closed form.
+    """
+
     is_symmetric: ClassVar[bool] = False
+
+    @property
+    def title(self) -> str:
+        return type(self).__name__
 
     @property
     def shapes(self) -> Shapes:
@@ -60,14 +68,16 @@ class Errors(Part):
         raise NotImplementedError
 
     def draw(self, p: Tensors, size: Any) -> TensorVariable:
-        raise NotImplementedError
+        masses = tabulated.masses(self.logpdf, p)
+        return pt.interp(pm.Uniform.dist(size=size), masses.cumsum(), tabulated.EDGES)
 
     def cdf(self, z: np.ndarray, p: Arrays) -> np.ndarray:
-        raise NotImplementedError
+        """Here and below, the parameters broadcast against `z`."""
+        return tabulated.Table(self.logpdf, p).below(z)
 
     def partial_mean(self, z: np.ndarray, p: Arrays) -> np.ndarray:
         """E[Z; Z < z], from which expected shortfall follows."""
-        raise NotImplementedError
+        return tabulated.Table(self.logpdf, p).below(z, power=1)
 
     def nodes(self, p: Tensors) -> Nodes:
         """Quadrature for any function that is smooth on each side of zero."""
@@ -96,6 +106,8 @@ class Errors(Part):
     @one_thread
     def sample(self, p: Arrays, size: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
         """Values of `draw`. The parameters broadcast against `size`."""
+        if type(self).draw is Errors.draw:
+            return tabulated.Table(self.logpdf, p).quantile(rng.random(size))
         shocks = self.draw({name: pt.constant(p[name]) for name in self.shapes}, size)
         return pm.draw(shocks, random_seed=rng, mode="FAST_COMPILE")
 
@@ -200,7 +212,47 @@ class SkewedT(StudentT):
         return left / 2 + mass.sum(), square + (mass * z**2).sum()
 
 
-ERRORS: dict[str, Errors] = {"t": StudentT(), "normal": Normal(), "skewt": SkewedT()}
+@dataclass(frozen=True)
+class Ged(Errors):
+    """The generalised error law, exp(-|z / width|^nu): Laplace's at `nu` = 1, and normal at 2."""
+
+    title: ClassVar = "GED"
+    is_symmetric: ClassVar = True
+
+    @property
+    def shapes(self) -> Shapes:
+        return {"nu": {}}
+
+    def declare(self, p: Parameters) -> None:
+        p.add("nu", lambda: 1 + pt.exp(logistic("nu", np.log(0.35), 0.4)), lower=0.0)
+
+    def logpdf(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+        nu, width = p["nu"], _width(p["nu"], pt)
+        squared = shock**2 / (variance * width**2) + 1e-200  # At zero a power has no gradient.
+        peak = pt.log(nu / (2 * width)) - pt.gammaln(1 / nu)
+        return peak - 0.5 * pt.log(variance) - pt.exp(nu / 2 * pt.log(squared))
+
+    def draw(self, p: Tensors, size: Any) -> TensorVariable:
+        nu = p["nu"]
+        reach = _width(nu, pt) * pm.Gamma.dist(1 + 1 / nu, 1, size=size) ** (1 / nu)
+        return reach * pm.Uniform.dist(-1, 1, size=size)
+
+    def cdf(self, z: np.ndarray, p: Arrays) -> np.ndarray:
+        nu = p["nu"]
+        tail = special.gammaincc(1 / nu, abs(z / _width(nu, special)) ** nu) / 2
+        return np.where(z < 0, tail, 1 - tail)
+
+    def partial_mean(self, z: np.ndarray, p: Arrays) -> np.ndarray:
+        nu, width = p["nu"], _width(p["nu"], special)
+        mean_size = width * special.poch(1 / nu, 1 / nu)
+        return -mean_size / 2 * special.gammaincc(2 / nu, abs(z / width) ** nu)
+
+
+ERRORS: dict[str, Errors] = {"t": StudentT(), "normal": Normal(), "skewt": SkewedT(), "ged": Ged()}
+
+
+def _width(nu: Any, library: ModuleType) -> Any:
+    return np.e ** ((library.gammaln(1 / nu) - library.gammaln(3 / nu)) / 2)
 
 
 def _capped(nu: Any, most: float = 1e7) -> Any:

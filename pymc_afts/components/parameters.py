@@ -1,6 +1,6 @@
 """Declare a model's parameters: each takes the user's prior if there is one, else its default."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from pymc_afts.parts import External
+from pymc_afts.parts import External, frozen
 from pymc_afts.priors import Prior, as_tensor, restricted
 
 type Tensors = dict[str, TensorVariable]
@@ -29,6 +29,7 @@ class Parameters(dict[str, TensorVariable]):
     """
 
     errors: Any
+    is_reported = True
 
     def __init__(
         self,
@@ -38,6 +39,7 @@ class Parameters(dict[str, TensorVariable]):
         centre: TensorVariable,
     ) -> None:
         self.priors, self.shapes, self.scale, self.centre = priors, shapes, scale, centre
+        self.recorded: set[str] = set()
 
     def shape(self, name: str) -> tuple[int, ...]:
         return tuple(self.shapes.get(name, {}).values())
@@ -69,30 +71,54 @@ class Parameters(dict[str, TensorVariable]):
         """Keep a value and, unless it is a constant, put it in the posterior."""
         shape, model = self.shape(name), pm.modelcontext(None)
         value = with_shape(pt.broadcast_to(value, shape), shape) if shape else value
-        if not set(model.root.free_RVs).isdisjoint(ancestors([value])):
+        if self.is_reported and not set(model.root.free_RVs).isdisjoint(ancestors([value])):
             value = pm.Deterministic(name, value, dims=self.dims(name))
         self[name] = value
+        self.recorded.add(name)
         return value
 
     def report(self, name: str, value: TensorVariable) -> None:
         """Put a derived quantity in the posterior, unless a part has its own of that name."""
         model = pm.modelcontext(None)
-        if model.name_for(name) in model.named_vars:
-            self[name] = value
-        else:
+        if name not in self.recorded and model.name_for(name) not in model.named_vars:
             self.record(name, value)
+
+    def of_regime(self, regime: int, names: Collection[str]) -> "Parameters":
+        """A copy in which these parameters lack their first axis, and nothing is reported.
+
+        Use it inside a nested model, which keeps the regimes' latent variables apart.
+        """
+        priors = {k: self._entry(k, regime) for k in names if k in self.priors}
+        shapes = {k: dict(list(self.shapes[k].items())[1:]) for k in names}
+        own = Parameters({**self.priors, **priors}, self.shapes | shapes, self.scale, self.centre)
+        own.update({name: value for name, value in self.items() if name not in names})
+        own.errors, own.is_reported = self.errors, False
+        return own
+
+    def _entry(self, name: str, regime: int) -> Any:
+        prior, shape = self.priors[name], self.shape(name)
+        if isinstance(prior, Prior):
+            self._require_shape(name, prior)
+            return prior.entry((regime,), shape)
+        if self.is_fixed(name):
+            return frozen(as_array(prior, name, shape)[regime])
+        return (self[name] if name in self else self.add(name))[regime]
 
     def dims(self, name: str) -> tuple[str, ...]:
         # A nested model prefixes the names of variables, but not those of dimensions.
         return tuple(map(pm.modelcontext(None).name_for, self.shapes.get(name, {})))
 
-    def _from_prior(self, name: str, prior: Prior, lower: Any, upper: Any) -> TensorVariable:
+    def _require_shape(self, name: str, prior: Prior) -> None:
         shape, given = self.shape(name), prior.dist().type.shape
         if len(given) > len(shape) or any(
             n not in (1, None, m) for n, m in zip(given[::-1], shape[::-1], strict=False)
         ):
             raise ValueError(f"{name} has shape {shape}, but its prior has shape {given}.")
-        options = {"shape": shape, "dims": self.dims(name)}
+
+    def _from_prior(self, name: str, prior: Prior, lower: Any, upper: Any) -> TensorVariable:
+        self._require_shape(name, prior)
+        options = {"shape": self.shape(name), "dims": self.dims(name)}
+        name += "" if self.is_reported else RAW
         if lower == -np.inf and upper == np.inf:
             return prior.create_variable(name, **options)
         return restricted(name, prior, lower, upper, **options)
@@ -101,6 +127,7 @@ class Parameters(dict[str, TensorVariable]):
         if isinstance(value, TensorVariable):
             return value
         numbers = as_array(value, name, self.shape(name))
+        upper = upper if isinstance(upper, float) else np.inf
         if isinstance(lower, float) and not ((lower < numbers) & (numbers < upper)).all():
             raise ValueError(f"{name} must lie between {lower:g} and {upper:g}, not at {value}.")
         return as_tensor(numbers)
@@ -118,7 +145,9 @@ def fixed_data(name: str, values: np.ndarray) -> TensorVariable:
 
 def data_by_date(name: str, values: np.ndarray) -> TensorVariable:
     """A `pm.Data` with a row for each of any number of dates."""
-    return with_shape(pm.Data(name, values), (None, *values.shape[1:]))
+    variable = pm.Data(name, np.nan_to_num(values))
+    variable.set_value(values)  # PyMC would refuse the NaN of a date that was not observed.
+    return with_shape(variable, (None, *values.shape[1:]))
 
 
 def as_array(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:

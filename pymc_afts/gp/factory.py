@@ -9,7 +9,8 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from pymc_afts.components.errors import ERRORS, Errors, Normal, StudentT
-from pymc_afts.components.variances import Constant, Egarch, Variance
+from pymc_afts.components.variances import VARIANCES, Constant, Variance
+from pymc_afts.factories.building import part_of
 from pymc_afts.gp import tables
 from pymc_afts.gp.dense import tabulate
 from pymc_afts.gp.errors import Joint
@@ -18,8 +19,6 @@ from pymc_afts.gp.parameters import KERNEL
 from pymc_afts.gp.specification import GPBeta
 from pymc_afts.inputs.guesses import CheckData
 from pymc_afts.inputs.validation import MAX_ORDER, one_of, whole_number
-from pymc_afts.models.regimes import VARIANCES
-from pymc_afts.models.volatility import shock_cap
 
 MAX_ASSETS = 40
 MAX_FACTORS = 10
@@ -104,7 +103,8 @@ def gp_beta(
         form, priors, covariance = "lkj", _fixing(covariance, assets, priors), None
     else:
         form = "supplied"
-    data, lag = tables.joined(y, x, covariance), whole_number(lag, "lag", 0, MAX_ORDER)
+    lag = whole_number(lag, "lag", 0, MAX_ORDER)
+    data = tables.joined(y, x, covariance, lag)
     tables.require_usable(data, lag, check_data)
     count = whole_number(len(tables.asset_names(data)), "The number of assets", 1, MAX_ASSETS)
     Joint(errors, count)
@@ -142,14 +142,13 @@ def _need_of_constancy(covariance: Any, collapse: bool | None, priors: dict[str,
 
 def _noise(variance: Any, dist: Any, need: str) -> tuple[Variance | None, Errors]:
     """The variance equation, which the classical model does without, and the errors' law."""
-    if variance is None:
-        variance = "constant" if need else "garch"
-    if variance == "egarch":
-        variance = Egarch(cap=shock_cap(None, dist))
-    elif not isinstance(variance, Variance):
-        variance = VARIANCES[one_of(variance, "variance", VARIANCES)]
-    if not isinstance(dist, Errors):
-        dist = ERRORS[one_of(dist or ("t" if _moves(variance) else "normal"), "dist", ERRORS)]
+    part = part_of(variance or ("constant" if need else "garch"), "variance", VARIANCES, Variance)
+    if part.is_latent:
+        raise ValueError("Moving betas need a variance that earlier data settle, not a hidden one.")
+    variance, dist = (
+        part,
+        part_of(dist or ("t" if _moves(part) else "normal"), "dist", ERRORS, Errors),
+    )
     if not _moves(variance) and type(dist) in (Normal, StudentT):
         return None, dist
     if need:

@@ -106,10 +106,12 @@ class Equation:
         variance = row["relative"] * h + row["white"]
         residual = row["residual"] + (pt.sqrt(variance) * row["z"] if "z" in row else 0.0)
         shock = residual * pt.sqrt(h / (variance + row["spread"]))
-        following = self.part.update(state, shock, h, p)
+        following = self.part.update(state, shock, h, row, p)
         if "observed" in row:
-            up, down = (self.part.update(state, z * pt.sqrt(h), h, p) for z in (1.0, -1.0))
-            following = _either(row["observed"], following, {k: (up[k] + down[k]) / 2 for k in up})
+            skipped = self.part.skip(
+                state, pt.sqrt(h), h, row, p | self.part.for_skipping(self.errors, p)
+            )
+            following = _either(row["observed"], following, skipped)
         return following, {"variance": variance, "h": h}
 
     def on_tensors(self, rows: Tensors, backcast: TensorVariable, v: Tensors) -> TensorVariable:

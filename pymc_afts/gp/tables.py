@@ -26,7 +26,7 @@ def asset_table(y: Any) -> pd.DataFrame:
     return frame
 
 
-def joined(y: Any, x: Any, covariance: Any) -> Data:
+def joined(y: Any, x: Any, covariance: Any, lag: int) -> Data:
     """The inputs on the dates that they all have. An asset may be NaN on any of them."""
     frame = asset_table(y)
     if x is None or np.isscalar(x):
@@ -44,7 +44,10 @@ def joined(y: Any, x: Any, covariance: Any) -> Data:
     data = validation.join_regressors(either if is_pandas else either.to_numpy(), **regressors)
     _require_distinct(data["x"].columns, "x")
     single = validation.as_series(y) if frame.shape[1] == 1 else frame
-    return data | {"y": single.loc[data["y"].index].set_axis(data["y"].index)}
+    y = single.loc[data["y"].index].set_axis(data["y"].index)
+    # A date whose factors are missing counts as not observed, so any values can stand in for them.
+    y = y.mask(data["y"].isna() | data["x"].isna().any(axis=1).shift(lag, fill_value=False), axis=0)
+    return {"y": y} | {name: data[name].ffill() for name in regressors}
 
 
 def later_assets(y: Any, fitted: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:

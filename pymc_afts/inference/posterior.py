@@ -98,7 +98,7 @@ def sample_prior(source: Source, draws: int, rng: np.random.Generator) -> xr.Dat
     """Draws of the reported parameters. Empty if a prior is flat, or belongs to a larger model."""
     spec = source.spec.sampled()
     values: dict[str, np.ndarray] = {}
-    if not is_plain(spec.priors):
+    if spec.by_date or not is_plain(spec.priors):
         return xr.Dataset()
     model = spec.build(source.data, source.name, nested=False)
     variables = [
@@ -106,18 +106,20 @@ def sample_prior(source: Source, draws: int, rng: np.random.Generator) -> xr.Dat
     ]
     with suppress(NotImplementedError), warnings.catch_warnings(action="ignore"):
         samples = pm.draw(variables, draws, random_seed=rng, mode="FAST_COMPILE")
-        values = {v.name: sample[None] for v, sample in zip(variables, samples, strict=True)}
+        first = (None, None) if draws == 1 else None  # PyMC gives one draw no axis.
+        values = {v.name: sample[first] for v, sample in zip(variables, samples, strict=True)}
     return _labelled(model, (1, draws), values, {}, {})["posterior"].to_dataset()
 
 
 @one_thread
 def _compile(model: pm.Model, spec: Specification | None) -> Compiled:
     """Code is kept only for a factory's own output, whose priors are all plain numbers."""
-    if spec is None or not is_plain(spec.priors):
+    if spec is None or spec.by_date or not is_plain(spec.priors):
         return Compiled(model)
     # A user's class, or a global that it reads, may have changed since it was last compiled.
     identity = equation(model) if has_users_parts(spec) else spec
-    key = (identity, model.name, *(rv.type.shape for rv in model.free_RVs))
+    shapes = [rv.type.shape for rv in model.free_RVs]
+    key = (identity, model.name, *shapes, *(data.name for data in model.data_vars))
     if key not in _compiled:
         _compiled[key] = Compiled(model)
     return _compiled[key]

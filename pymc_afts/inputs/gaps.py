@@ -15,7 +15,10 @@ def name_holes(index: pd.Index, holes: np.ndarray) -> str:
 
 def doubt_holes(index: pd.Index) -> None:
     if (holes := calendars.holes(index, index)).any():
-        doubt("gap", f"y has {name_holes(index, holes)}, which the model takes for one period.")
+        doubt(
+            "gap",
+            f"y has {name_holes(index, holes)}, taken for one period. Add its dates as NaN.",
+        )
 
 
 def require_following(fitted: pd.Index, later: pd.Index, what: str) -> None:

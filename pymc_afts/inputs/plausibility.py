@@ -7,8 +7,6 @@ import pandas as pd
 
 from pymc_afts.inputs import filled, gaps, jumps, levels
 from pymc_afts.inputs.guesses import CheckData, checking, doubt, refuse
-from pymc_afts.inputs.levels import is_level as is_level
-from pymc_afts.inputs.levels import looks_like_prices as looks_like_prices
 from pymc_afts.inputs.scales import doubt_change_of_units, require_same_units
 
 MIN_DATES = 20

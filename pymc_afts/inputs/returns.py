@@ -10,7 +10,8 @@ from pymc_afts.inputs.dates import name_dates
 from pymc_afts.inputs.gaps import name_holes
 from pymc_afts.inputs.guesses import CheckData, checking, doubt, is_on
 from pymc_afts.inputs.jumps import doubt_price_jumps, require_no_spike
-from pymc_afts.inputs.validation import as_prices, one_of
+from pymc_afts.inputs.units import Units, marked
+from pymc_afts.inputs.validation import as_series, one_of
 
 
 def returns(
@@ -36,16 +37,17 @@ def returns(
     >>> afts.returns([100, 110, 99], kind="simple", percent=True).round(1).tolist()
     [10.0, -10.0]
     """
-    one_of(kind, "kind", ("log", "simple", "difference"))
+    units = Units(one_of(kind, "kind", ("log", "simple", "difference")), bool(percent))
     if isinstance(prices, pd.DataFrame):
         columns = [returns(p, kind, percent, check_data=check_data) for _, p in prices.items()]
-        return pd.concat(columns, axis=1, sort=True).set_axis(prices.columns, axis=1)
+        table = pd.concat(columns, axis=1, sort=True).set_axis(prices.columns, axis=1)
+        return marked(table, units)
     name = getattr(prices, "name", None)
     what = "prices" if name is None else f"The price series {name!r}"
-    series = as_prices(prices, what)
+    series = as_series(prices, what)
     with checking(check_data):
         changes = _changes(series.dropna(), kind, what)
-    return changes.reindex(series.index[1:]) * (100 if percent else 1)
+    return marked(changes.reindex(series.index[1:]) * units.whole, units)
 
 
 def _changes(prices: pd.Series, kind: str, what: str) -> pd.Series:

@@ -30,20 +30,35 @@ def as_frame(values: Any, what: str, trim: bool = True) -> pd.DataFrame:
     frame = _as_floats(values, what)
     frame = _trimmed(frame, what) if trim else frame
     _require_no_infinity(frame, what)
-    _require_complete(frame, what)  # The only refusal of NaN in y and y_later.
     return frame
 
 
-def as_prices(values: Any, what: str) -> pd.Series:
-    """As `as_series`, with NaN on the dates that have no price."""
-    _require_one_column(values, what)
-    frame = _trimmed(_as_floats(values, what), what)
-    _require_no_infinity(frame, what)
-    return _only_column(frame, values)
+def dates_of(y: Any) -> pd.Index:
+    """The labels of `y` as it was given, those of missing values included."""
+    return _as_floats(y, "y").index
 
 
-def as_regressors(values: Any, index: pd.Index, what: str) -> pd.DataFrame:
-    """A row for each label of `index`: by label for dated pandas objects, else by position."""
+def as_means(values: Any, index: pd.Index) -> pd.DataFrame:
+    """Later values of a user's `mean=`: one column, or one for each posterior draw."""
+    if values is None:
+        raise ValueError(
+            f"This model's mean is your own expression: pass mean= with its values for the "
+            f"{len(index)} dates from {name_dates(index[:1])}, or with a row of them for each draw."
+        )
+    if isinstance(values, pd.Series):
+        return as_regressors(values, index, "mean")
+    values = np.asarray(values, dtype=float)
+    values = np.full(len(index), values) if not values.ndim else values
+    if values.shape[-1] != len(index) or not np.isfinite(values).all():
+        raise ValueError(f"mean must end in an axis of {len(index)} numbers, not {values.shape}.")
+    return pd.DataFrame(values.reshape(-1, len(index)).T, index)
+
+
+def as_regressors(values: Any, index: pd.Index, what: str, unseen: Any = False) -> pd.DataFrame:
+    """A row for each label of `index`: by label for dated pandas objects, else by position.
+
+    They may be missing only on the dates whose y is `unseen`.
+    """
     frame = _as_floats(values, what)
     # Columns with two levels are a grid over assets, which has its own limits.
     if frame.shape[1] > MAX_REGRESSORS and frame.columns.nlevels == 1:
@@ -54,12 +69,12 @@ def as_regressors(values: Any, index: pd.Index, what: str) -> pd.DataFrame:
         raise ValueError(f"{what} has {len(frame)} rows, and {len(index)} are needed.")
     frame = frame.set_axis(index)
     _require_no_infinity(frame, what)
-    _require_complete(frame, what)
+    _require_complete(frame[~np.broadcast_to(unseen, len(index))], what)
     return frame
 
 
 def join_regressors(y: Any, **regressors: Any) -> dict[str, Any]:
-    """`y` and each set of regressors, on the dates that they all have."""
+    """`y` and each set of regressors, over the span that they share."""
     series = as_series(y)
     frames = {
         what: _beside(y, series.index, values, what)
@@ -68,16 +83,16 @@ def join_regressors(y: Any, **regressors: Any) -> dict[str, Any]:
     }
     shared = np.ones(len(series), bool)
     for frame in frames.values():
-        shared &= series.index.isin(frame.index)
-    if not shared.all():
+        shared &= series.index.isin(frame.dropna().index)
+    if not (shared | series.isna()).all():
         series = _with_regressors(series, shared)
-    index = series.index
-    joined = {what: as_regressors(f.loc[index], index, what) for what, f in frames.items()}
+    index, unseen = series.index, series.isna()
+    joined = {k: as_regressors(f.reindex(index), index, k, unseen) for k, f in frames.items()}
     return {"y": series, **joined}
 
 
 def matching_regressors(
-    fitted: dict[str, pd.DataFrame], given: dict[str, Any], index: pd.Index
+    fitted: dict[str, pd.DataFrame], given: dict[str, Any], index: pd.Index, unseen: Any = False
 ) -> dict[str, pd.DataFrame]:
     """New values of the fitted regressors, for the dates of `index`."""
     if unused := [
@@ -92,7 +107,7 @@ def matching_regressors(
                 f"This model has regressors: pass {what}= with their values for the "
                 f"{len(index)} future dates, from {name_dates(index[:1])}."
             )
-        frame = as_regressors(_fitted_columns(values, columns, what), index, what)
+        frame = as_regressors(_fitted_columns(values, columns, what), index, what, unseen)
         if _is_pandas(values) and is_dated(values.index) and len(values) > 5:
             alignment.require_same_frequency(before.index, values.index.sort_values(), what)
         if frame.shape[1] != len(columns):
@@ -162,25 +177,28 @@ def _beside(y: Any, index: pd.Index, values: Any, what: str) -> pd.DataFrame:
         if not index.isin(frame.index).any():
             raise ValueError(alignment.no_shared_dates(index, own, what))
     elif len(frame) == len(y):
-        frame = frame.set_axis(_as_floats(y, "y").index)
+        frame = frame.set_axis(dates_of(y))
     else:
         raise ValueError(f"{what} has {len(frame)} rows and no dates, but y has {len(y)}.")
     return _trimmed(frame.loc[index[0] : index[-1]], what)
 
 
 def _with_regressors(y: pd.Series, shared: np.ndarray) -> pd.Series:
-    """`y` on the `shared` dates, saying what is left out."""
-    if not shared.any():
+    """`y` on the `shared` dates: cut at its ends and unobserved within, saying so."""
+    if not (usable := shared & y.notna()).any():
         raise ValueError("y and its regressors share no dates.")
-    dropped, kept = y.index[~shared], y.index[shared]
-    message = f"Dropped {len(dropped)} dates with no regressors: {name_dates(dropped)}."
-    if len(inner := dropped[(kept[0] < dropped) & (dropped < kept[-1])]):
-        message += (
-            f" {len(inner)} of them lie inside y ({name_dates(inner)}), so the model takes the "
-            f"dates on either side for neighbours.{alignment.period_advice(y.index)}"
+    lost, kept = y.index[y.notna() & ~shared], y.index[usable]
+    is_inner = (kept[0] < lost) & (lost < kept[-1])
+    messages = []
+    if len(ends := lost[~is_inner]):
+        messages.append(f"Dropped {len(ends)} dates with no regressors: {name_dates(ends)}.")
+    if len(inner := lost[is_inner]):
+        messages.append(
+            f"{len(inner)} dates inside y have no regressors, and are taken as not observed: "
+            f"{name_dates(inner)}.{alignment.period_advice(y.index)}"
         )
-    warn(message)
-    return y[shared]
+    warn(" ".join(messages))
+    return y.where(shared).loc[kept[0] : kept[-1]]
 
 
 def _fitted_columns(values: Any, columns: pd.Index, what: str) -> Any:
@@ -265,5 +283,5 @@ def _require_complete(frame: pd.DataFrame, what: str) -> None:
     if len(bad := frame.index[frame.isna().any(axis=1)]):
         raise ValueError(
             f"{what} is missing (NaN) at {name_dates(bad)}. Nothing is filled in: "
-            "correct or drop those dates."
+            "correct those dates, or make y NaN on them."
         )

@@ -1,1 +1,1 @@
-"""Specifications, and the factories that turn one and its data into a `pm.Model`."""
+"""Specifications: models without their data, which declare a `pm.Model` and run on its draws."""

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pymc as pm
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
 
 from pymc_afts.inputs.dates import name_dates
 from pymc_afts.inputs.validation import MAX_DATES, whole_number
@@ -15,6 +17,8 @@ from pymc_afts.models.specification import Draws, Source
 
 def log_likelihood(model: pm.Model, params: Mapping[str, Any]) -> pd.Series:
     """The terms log p(y[t] | earlier y, params), one for each scored date.
+
+    The term of a date that was not observed is 0.
 
     Parameters
     ----------
@@ -82,14 +86,26 @@ def _one_draw(model: pm.Model, params: Mapping[str, Any]) -> tuple[Source, Draws
     origin = only_origin(model)
     source = origin.source
     given = {name.removeprefix(source.named("")): value for name, value in params.items()}
-    reported = {name.removeprefix(source.named("")) for name in model.named_vars}
+    reported = {name.removeprefix(source.named("")) for name in model.root.named_vars}
     if unknown := given.keys() - source.spec.shapes.keys() - reported:
         raise ValueError(
             f"{source.spec.title} has no parameter {min(unknown)!r}. "
             f"It takes {', '.join(source.spec.shapes)}."
         )
     values = source.spec.as_values(fixed_values(model, origin) | given)
+    for name in source.spec.by_date:
+        values[name] = _evaluated(model.root[source.named(name)], model.root, params)
     return source, {name: value[None] for name, value in values.items()}
+
+
+def _evaluated(expression: TensorVariable, model: pm.Model, params: Mapping) -> np.ndarray:
+    """A user's expression, at the values that `params` gives to the variables in it."""
+    given = {model[name]: value for name, value in params.items() if name in model.named_vars}
+    used = list(ancestors([expression], blockers=given))
+    if lacking := [v.name for v in used if v in model.basic_RVs and v not in given]:
+        raise ValueError(f"params lacks {', '.join(lacking)}.")
+    values = {v: np.asarray(given[v], v.dtype) for v in used if v in given}
+    return expression.eval(values, mode="FAST_COMPILE")
 
 
 def _require_defined(values: np.ndarray, index: pd.Index) -> None:

@@ -11,10 +11,10 @@ import pytensor.tensor as pt
 from scipy.signal import fftconvolve
 
 from pymc_afts.components.errors import Errors
-from pymc_afts.components.forms import form_of
-from pymc_afts.components.means import LinearMean
+from pymc_afts.components.means import Mean
 from pymc_afts.components.parameters import Tensors
-from pymc_afts.components.variances import Variance, total
+from pymc_afts.components.variances.base import Variance, total
+from pymc_afts.components.variances.forms import form_of
 from pymc_afts.numerics.batches import Arrays, evaluate, recur_draws, size
 
 _LARGEST_LOG = 700.0
@@ -58,19 +58,22 @@ def of_paths(paths: Arrays, variance: np.ndarray) -> Moments:
 
 
 def of_linear_mean(
-    mean: LinearMean, state: Arrays, rows: Arrays, draws: Arrays, variance: np.ndarray
+    mean: Mean, state: Arrays, rows: Arrays, draws: Arrays, variance: np.ndarray
 ) -> Moments:
     """The mean's path with no shocks, and its response to one. A risk premium is as expected."""
 
     def step(state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
         y = mean.predict(state, row, row["variance"], p) + row["shock"]
-        return mean.update(state, y, row["shock"]), {"y": y}
+        return mean.update(state, y, row["shock"], row, p), {"y": y}
 
     def path(shock: np.ndarray) -> np.ndarray:
         given = rows | {"variance": variance, "shock": shock[None]}
         return recur_draws(step, lags, given, {name: draws[name] for name in mean.shapes})[1]["y"]
 
-    lags = {name: state[name] for name in mean.start(pt.zeros(mean.ar))}
+    # Hidden regimes that share the mean hold equal copies of its shocks.
+    lags: Arrays = {
+        k: v if v.ndim == 2 else v[:, 0] for k, v in state.items() if k in ("lags", "shocks")
+    }
     first = np.arange(variance.shape[1]) == 0
     quiet, unit = path(0 * first), np.sqrt(variance[:, 0].mean())
     return Moments(quiet, variance, (path(unit * first) - quiet) / unit if lags else None)
@@ -83,8 +86,11 @@ def expected_variance(variance: Variance, errors: Errors, p: Arrays, paths: Arra
     """
     simulated = paths["volatility"] ** 2
     is_log_linear = variance.is_logarithmic and _is_log_linear(variance)
-    if type(variance).impact is Variance.impact or variance.is_logarithmic != is_log_linear:
+    if not variance.has_impact or variance.is_logarithmic != is_log_linear:
         return simulated
+
+    def growth(z: pt.TensorVariable, p: Tensors) -> pt.TensorVariable:
+        return variance.inverse_link(variance.growth(z, p), p)
 
     def step(state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
         level = pt.log(row["variance"]) if is_log_linear else row["variance"]
@@ -92,10 +98,18 @@ def expected_variance(variance: Variance, errors: Errors, p: Arrays, paths: Arra
         if is_log_linear:
             surprise = _news(variance, row["z"], p) + p["carryover"] * (level - expected)
         else:
-            surprise = variance.growth(row["z"], p) * level - p["carryover"] * expected
+            surprise = growth(row["z"], p) * level - p["carryover"] * expected
         return {"surprise": total(state["surprise"][1:], surprise)}, {"expected": expected}
 
-    known = evaluate(lambda p: {"carryover": variance.carryover(errors, p)}, p)
+    def carryover(p: Tensors) -> Tensors:
+        is_plain = type(variance).link is Variance.link
+        return {
+            "carryover": variance.carryover(errors, p)
+            if is_plain
+            else errors.nodes(p).expect(growth, p)
+        }
+
+    known = evaluate(carryover, p)
     rows = {"variance": simulated, "z": (paths["y"] - paths["mean"]) / paths["volatility"]}
     start = {"surprise": np.zeros_like(known["carryover"][:1])}
     expected = recur_draws(step, start, rows, p | known)[1]["expected"]
@@ -104,39 +118,6 @@ def expected_variance(variance: Variance, errors: Errors, p: Arrays, paths: Arra
     gains = _log_gains(variance, errors, p, known["carryover"], simulated.shape[1])
     expected += np.resize(gains, expected.shape)
     return np.where(expected < _LARGEST_LOG, np.exp(expected.clip(max=_LARGEST_LOG)), np.inf)
-
-
-def expected_across_regimes(
-    variance: Variance, errors: Errors, p: Arrays, state: Arrays, paths: Arrays
-) -> np.ndarray:
-    """Haas, Mittnik and Paolella's recursion, on the expected state given the current regime."""
-    if "pending" not in state or not all(form_of(variance)[1:]):
-        return paths["volatility"] ** 2
-
-    def step(state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
-        variances, following = [], []
-        for regime in range(regimes):
-            own = {"pending": state["pending"][regime]}
-            each = variance.predict(own, row, p) * pt.ones(regimes)
-            shocks = (z * pt.sqrt(each[regime]) * pt.ones(regimes) for z in p["z"])
-            after = pt.stack([variance.update(own, e, each, p)["pending"] for e in shocks])
-            variances.append(each[regime])
-            following.append((p["chance"][:, None, None] * after).sum(0))
-        flows = state["weight"][:, None] * p["transition"] + 1e-290
-        weight = flows.sum(0)
-        mixed = ((flows / weight)[..., None, None] * pt.stack(following)[:, None]).sum(0)
-        expected = (state["weight"] * pt.stack(variances)).sum()
-        return {"pending": mixed, "weight": weight}, {"expected": expected}
-
-    def halves(p: Tensors) -> Tensors:
-        z, log_weight = errors.halves(p)
-        return {"z": z, "chance": pt.exp(log_weight)}
-
-    regimes, (count, dates) = state["weight"].shape[1], paths["y"].shape
-    start = {"pending": state["pending"][:, None].repeat(regimes, 1), "weight": state["weight"]}
-    rows = {"date": np.zeros((1, dates))}
-    expected = recur_draws(step, start, rows, p | evaluate(halves, p))[1]["expected"]
-    return np.resize(expected, (count, dates))
 
 
 def exist(variance: Variance, errors: Errors, p: Arrays) -> bool:

@@ -20,7 +20,8 @@ def origins(model: pm.Model) -> list[Origin]:
         if origin := getattr(rv.owner.op, "origin", None):
             kept = {k: v for k, v in origin.inputs.items() if k in model.named_vars}
             if model.rvs_to_values[rv].name not in kept or not all(
-                np.array_equal(value_of(model.named_vars[name]), kept[name]) for name in kept
+                np.array_equal(value_of(model.named_vars[name]), kept[name], equal_nan=True)
+                for name in kept
             ):
                 raise ValueError(
                     f"The data of {rv.name} were changed after the model was built, so its scale, "

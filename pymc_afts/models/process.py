@@ -1,54 +1,39 @@
 """One series as a filter: start, predict, update. Every use of a model builds on these three."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
+import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.errors import Errors
-from pymc_afts.components.means import LinearMean
 from pymc_afts.components.parameters import Tensors
-from pymc_afts.components.variances import Variance
-from pymc_afts.parts import Part
-
-
-class Outlook(NamedTuple):
-    """The law of the next observation: one entry for each hidden state, or scalars if none."""
-
-    weight: TensorVariable
-    loc: TensorVariable
-    variance: TensorVariable
-
-    @property
-    def volatility(self) -> TensorVariable:
-        if not self.weight.ndim:
-            return pt.sqrt(self.variance)
-        spread = self.loc - (self.weight * self.loc).sum()
-        return pt.sqrt((self.weight * (self.variance + spread**2)).sum())
+from pymc_afts.models import gaps
+from pymc_afts.models.equation import Equation, Outlook
+from pymc_afts.models.regimes.base import Regimes, pick
 
 
 @dataclass(frozen=True, kw_only=True)
-class Process(Part):
-    """y[t] = mean + sqrt(variance) * z[t]. Regime models override the first three methods."""
+class Process(Equation):
+    """An equation under a structure of regimes, as steps over the dates."""
 
-    mean: LinearMean
-    variance: Variance
-    errors: Errors
-    initial_variance: float | None = None
+    regimes: Regimes = field(default_factory=Regimes)
 
     def start(self, known: Tensors, row: Tensors, p: Tensors) -> Tensors:
-        """The first state, from the `presample` and `backcast` among `known`, and the first row."""
-        if self.initial_variance is None:
-            variance = self.variance.start(known["backcast"], p)
-        else:
-            variance = self.variance.start_at(known["backcast"], row, p)
-        return self.mean.start(known["presample"]) | variance
+        state = self.regimes.start(self, known, row, p)
+        count = sum(lags.type.shape[0] for lags in gaps.uncertain(state).values())
+        if count and gaps.MISSING in row:
+            state[gaps.COVARIANCE] = pt.zeros((count, count))
+        return state
+
+    def for_gaps(self, p: Tensors, rows: dict) -> Tensors:
+        """What the steps need beside the parameters, if these rows have a missing date."""
+        if gaps.MISSING not in rows:
+            return {}
+        return self.regimes.each(lambda own: self.variance.for_skipping(self.errors, own), p)
 
     def predict(self, state: Tensors, row: Tensors, p: Tensors) -> Outlook:
-        variance = self.variance.predict(state, row, p)
-        return Outlook(pt.ones(()), self.mean.predict(state, row, variance, p), variance)
+        return self.regimes.predict(self, state, row, p)
 
     def update(
         self,
@@ -56,16 +41,19 @@ class Process(Part):
         y: TensorVariable,
         outlook: Outlook,
         belief: TensorVariable,
+        row: Tensors,
         p: Tensors,
     ) -> Tensors:
         """The next state, given `y` and the probability of each hidden state in its light."""
-        shock = y - outlook.loc
-        variance = self.variance.update(state, shock, outlook.variance, p)
-        return self.mean.update(state, y, shock) | variance
-
-    def describe(self, state: Tensors, belief: TensorVariable, p: Tensors) -> Tensors:
-        """What else a simulated date reports."""
-        return {}
+        doubt = 0.0 if outlook.doubt is None else (outlook.weight * outlook.doubt).sum()
+        variance, seen = outlook.volatility**2, 1 - row.get(gaps.MISSING, 0.0)
+        row = row | {"shock_size": pt.sqrt(variance - doubt)}
+        following = self.regimes.update(self, state, y, outlook, belief, row, p)
+        if outlook.doubt is None:
+            return following
+        pull = (outlook.pull.T * outlook.weight).T
+        pull = pull.sum(axis=0) if outlook.weight.ndim else pull
+        return following | gaps.update(state, y, y - outlook.mean, variance, doubt, pull, seen)
 
     def score_step(self, state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
         following, _, _, logp = self._observe(state, row, p)
@@ -75,11 +63,10 @@ class Process(Part):
         following, outlook, belief, _ = self._observe(state, row, p)
         outputs = {"loc": outlook.loc, "volatility": outlook.volatility}
         if outlook.weight.ndim:
-            outputs |= {
-                "weight": outlook.weight,
-                "scale": pt.sqrt(outlook.variance),
-                "belief": belief,
-            }
+            scale = pt.sqrt(outlook.variance)
+            outputs |= {"weight": outlook.weight, "scale": scale, "belief": belief}
+        else:
+            outputs |= self.regimes.shares(state, belief, p)
         return following, outputs
 
     def simulate_step(self, state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
@@ -88,18 +75,24 @@ class Process(Part):
         chosen = pick(outlook.weight, row["uniform"]) if outlook.weight.ndim else outlook.weight
         loc, scale = (chosen * outlook.loc).sum(), pt.sqrt((chosen * outlook.variance).sum())
         y = loc + scale * row["shock"]
-        outputs = {"y": y, "mean": loc, "volatility": scale} | self.describe(state, chosen, p)
-        return self.update(state, y, outlook, chosen, p), outputs
+        outputs = {"y": y, "mean": loc, "volatility": scale}
+        if self.regimes.labels_paths:
+            shares = self.regimes.shares(state, chosen, p)["shares"]
+            outputs["regime"] = (shares * np.arange(self.regimes.count)).sum()
+        return self.update(state, y, outlook, chosen, row, p), outputs
 
     def _observe(
         self, state: Tensors, row: Tensors, p: Tensors
     ) -> tuple[Tensors, Outlook, TensorVariable, TensorVariable]:
-        outlook = self.predict(state, row, p)
-        logp = self.errors.logpdf(row["y"] - outlook.loc, outlook.variance, p)
-        belief, logp = (
-            bayes(outlook.weight, logp) if outlook.weight.ndim else (outlook.weight, logp)
-        )
-        return self.update(state, row["y"], outlook, belief, p), outlook, belief, logp
+        outlook, y = self.predict(state, row, p), row["y"]
+        seen = 1 - row.get(gaps.MISSING, 0.0)
+        if gaps.MISSING in row:
+            y = pt.switch(row[gaps.MISSING], outlook.mean, y)
+        belief, logp = outlook.weight, self.errors.logpdf(y - outlook.loc, outlook.variance, p)
+        logp = logp * seen if gaps.MISSING in row else logp
+        if outlook.weight.ndim:
+            belief, logp = bayes(outlook.weight, logp)
+        return self.update(state, y, outlook, belief, row, p), outlook, belief, logp
 
 
 def bayes(prior: TensorVariable, logp: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
@@ -111,9 +104,3 @@ def bayes(prior: TensorVariable, logp: TensorVariable) -> tuple[TensorVariable, 
     best = disconnected_grad(logp.max())
     joint = (prior + 1e-290) * pt.exp(logp - best)
     return joint / joint.sum(), best + pt.log(joint.sum())
-
-
-def pick(weights: TensorVariable, uniform: TensorVariable) -> TensorVariable:
-    """One entry set to 1, chosen with these probabilities."""
-    passed = pt.concatenate([[1.0], pt.cumsum(weights)[:-1] <= uniform, [0.0]])
-    return passed[:-1] - passed[1:]

@@ -1,8 +1,8 @@
 """What inference and results need of a model family, and how a `pm.Model` carries it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,17 @@ type Data = dict[str, Any]
 type Draws = dict[str, np.ndarray]
 """Parameter values, with a leading axis of draws. They may carry each draw's last filter state."""
 
+POSITION = "position"
+"""Among draws with values `by_date`: each one's place in the posterior."""
 _STATE = "state:"
+
+
+class Curve(NamedTuple):
+    """A function of the parameters and of one value, and where to draw it."""
+
+    label: str
+    grid: np.ndarray
+    function: Callable[[TensorVariable, dict[str, TensorVariable]], TensorVariable]
 
 
 @dataclass(frozen=True)
@@ -64,13 +74,18 @@ class Specification(Part):
         return list(self.shapes)
 
     @property
-    def regimes(self) -> int:
+    def by_date(self) -> tuple[str, ...]:
+        """The variables with a value for each date that results need of a draw, too."""
+        return ()
+
+    @property
+    def regime_count(self) -> int:
         return 0
 
     @property
     def subject(self) -> str:
         """What a fit chiefly says of each date: "volatility", "regimes" or "betas"."""
-        return "regimes" if self.regimes else "volatility"
+        return "regimes" if self.regime_count else "volatility"
 
     @property
     def hidden_states(self) -> int:
@@ -121,7 +136,7 @@ class Specification(Part):
         """The dates that have a likelihood term."""
         raise NotImplementedError
 
-    def later(self, data: Data, y: Any, check_data: bool = True, **regressors: Any) -> Data:
+    def later(self, data: Data, y: Any, **regressors: Any) -> Data:
         """Validate observations that follow `data`."""
         raise NotImplementedError
 
@@ -184,6 +199,22 @@ class Specification(Part):
     def has_moments(self, draws: Draws) -> bool:
         """Whether volatility and expected shortfall exist more than one date ahead."""
         return True
+
+    def regime_laws(self, data: Data, draws: Draws, kind: str, rng: Any = None) -> np.ndarray:
+        """(draws, dates, regimes) probabilities. With `rng`, one smoothed path for each draw."""
+        raise NotImplementedError
+
+    def regime_means(self, data: Data, draws: Draws) -> np.ndarray:
+        """(draws, regimes) levels that y would settle at, or NaN where it would not settle."""
+        raise NotImplementedError
+
+    def news_impact(self, data: Data) -> Curve:
+        """The volatility that follows a shock, when all earlier dates were typical."""
+        raise ValueError(f"{self.title} has no news-impact curve.")
+
+    def transition(self, data: Data) -> Curve:
+        """The weight of the upper regime."""
+        raise ValueError(f"{self.title} has no transition curve.")
 
     def hedged(self, data: Data, draws: Draws, later: Data) -> dict[str, Any]:
         """For a beta model, `later`'s y less its hedge, by the kind of beta used."""

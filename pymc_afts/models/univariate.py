@@ -1,4 +1,4 @@
-"""The specification of one series: its process, given priors and data."""
+"""A model of one series on posterior draws: likelihood terms, predictions and forecasts."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,58 +7,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pymc as pm
 import pytensor.tensor as pt
-from pytensor.tensor import NoneConst, TensorVariable
+from pytensor.tensor import TensorVariable
 
+from pymc_afts.components.means import EXPRESSION
 from pymc_afts.components.mixture import Mixture
-from pymc_afts.components.observed import declare_y
-from pymc_afts.components.parameters import (
-    RAW,
-    Parameters,
-    Shapes,
-    Tensors,
-    data_by_date,
-    fixed_data,
-)
-from pymc_afts.components.roots import half_life
-from pymc_afts.components.variances import Constant
-from pymc_afts.inputs import plausibility, validation
-from pymc_afts.inputs.dates import plain_dates
-from pymc_afts.models import moments
-from pymc_afts.models.process import Process
-from pymc_afts.models.specification import Data, Draws, Sampling, Specification, state_of
-from pymc_afts.numerics.batches import Arrays, evaluate, recur_draws, take
-from pymc_afts.numerics.recursion import recur
-
-_REGRESSOR_DIMS = {"x": "regressor", "variance_x": "variance_regressor"}
+from pymc_afts.components.parameters import Tensors
+from pymc_afts.inputs import validation
+from pymc_afts.models import gaps, moments
+from pymc_afts.models.series import SeriesModel
+from pymc_afts.models.specification import POSITION, Curve, Data, Draws, state_of
+from pymc_afts.numerics.batches import Arrays, evaluate, recur_draws, size, take
 
 
 @dataclass(frozen=True, kw_only=True)
-class Univariate(Process, Specification):
-    variance_regressors: int = 0
+class Univariate(SeriesModel):
+    """The forward filter, which sums out any hidden regimes as it goes."""
 
     @property
-    def title(self) -> str:
-        mean, variance = self.mean, self.variance.title
-        lags = f"ARMA({mean.ar},{mean.ma})" if mean.ma else f"AR({mean.ar})"
-        parts = [lags if mean.ar or mean.ma or not variance else "", variance]
-        return f"{'-'.join(filter(None, parts))}, {self.errors.title} errors"
-
-    @property
-    def shapes(self) -> Shapes:
-        shapes = self.mean.shapes | self.variance.shapes | self.errors.shapes
-        if self.variance_regressors:
-            shapes["variance_coef"] = {"variance_regressor": self.variance_regressors}
-        return shapes
-
-    @property
-    def prior_names(self) -> list[str]:
-        return super().prior_names + ["persistence"] * ("alpha" in self.shapes)
-
-    @property
-    def sampling(self) -> Sampling:
-        return Sampling(0.9, has_jumps=True) if self.variance.has_jumps else Sampling()
+    def hidden_states(self) -> int:
+        return self.regimes.hidden_states
 
     @property
     def filter_cost(self) -> int:
@@ -68,161 +36,52 @@ class Univariate(Process, Specification):
     def has_quick_paths(self) -> bool:
         return self.filter_cost <= 32
 
-    @property
-    def conditioned(self) -> int:
-        """How many first observations are conditioned on, and not scored."""
-        return self.mean.ar
-
-    def scored(self, data: Data) -> pd.Index:
-        return data["y"].index[self.conditioned :]
-
-    def known(self, data: Data) -> Arrays:
-        """What the start-up and the default priors take from the data."""
-        y = data["y"].to_numpy()
-        known = {"presample": y[: self.conditioned], "backcast": self.initial_variance or y.var()}
-        known |= {"y_scale": y.std(), "y_mean": y.mean()}
-        for name in data.keys() & _REGRESSOR_DIMS:
-            x = data[name].to_numpy()
-            known |= {f"{name}_scale": x.std(axis=0), f"{name}_mean": x.mean(axis=0)}
-        return {name: np.array(value, dtype=float) for name, value in sorted(known.items())}
-
-    # The PyMC model.
-
-    def declare(self, data: Data) -> tuple[TensorVariable, Tensors]:
-        model = pm.modelcontext(None)
-        date = model.name_for("date")
-        coords = {dim: range(n) for dims in self.shapes.values() for dim, n in dims.items()}
-        for name in data.keys() & _REGRESSOR_DIMS:
-            coords[_REGRESSOR_DIMS[name]] = data[name].columns.map(str)
-        model.add_coords({model.name_for(dim): labels for dim, labels in coords.items()})
-        model.add_coord(date, plain_dates(self.scored(data)).to_numpy())
-
-        known = {name: fixed_data(name, value) for name, value in self.known(data).items()}
-        scored = self.rows(data, self.conditioned)
-        rows = {name: data_by_date(f"{name}_data", values[0]) for name, values in scored.items()}
-        p = Parameters(dict(self.priors), self.shapes, known["y_scale"], known["y_mean"])
-        p.update(known)
-        self.declare_parameters(p, rows, data)
-        parameters = {name: p[name] for name in self.shapes}
-        return self._observed(known, rows, parameters, date), parameters
-
-    def declare_parameters(self, p: Parameters, rows: Tensors, data: Data) -> None:
-        self.mean.declare(p)
-        self.declare_noise(p)
-        self.declare_long_run(p)
-
-    def declare_noise(self, p: Parameters) -> None:
-        """The parameters of the variance and of the errors."""
-        if self.variance_regressors:
-            raw = partial(pm.Normal, "variance_coef" + RAW, shape=self.variance_regressors)
-            p.add("variance_coef", lambda: raw() / p["variance_x_scale"])
-        self.errors.declare(p)
-        p.errors = self.errors
-        self.variance.declare(p)
-        if self.variance.has_persistence:
-            p["carryover"] = self.variance.carryover(self.errors, p)
-            p.shapes["persistence"] = p.shapes.get("omega", {})
-            p.report("persistence", p["carryover"].sum(-1))
-
-    def declare_long_run(self, p: Parameters) -> None:
-        """Half-life and unconditional moments, where they follow from the equation."""
-        variance = None if self.variance_regressors else self.variance.long_run(p)
-        if self.variance.decays(self.errors):
-            p.report("half_life", half_life(p["carryover"]))
-        if not self.mean.in_mean:
-            p.record("unconditional_mean", self.mean.settled(p))
-        elif variance is not None:
-            intercept = p["intercept"] + p["risk_premium"] * variance
-            p.record("unconditional_mean", self.mean.settled(p, intercept=intercept))
-        if isinstance(self.variance, Constant):
-            if self.mean.ar:
-                p.record("persistence", p["phi"].sum())
-            # A user's prior may allow an AR that is not stationary, and so has no variance.
-            ratio = None if "phi" in p.priors else self.mean.variance_ratio(p)
-            variance = None if variance is None or ratio is None else variance * ratio
-        if variance is not None:
-            p.record("unconditional_sd", pt.sqrt(variance))
-
-    def remarks(self, data: Data, draws: Draws) -> list[str]:
-        remarks = list(self.variance.remarks(draws))
-        if self.variance.has_persistence:
-            carryover = evaluate(lambda p: {"": self.variance.carryover(self.errors, p)}, draws)[""]
-            if explosive := np.mean(carryover.sum(-1) >= 1):
-                remarks.append(
-                    f"the persistence is 1 or more in {explosive:.1%} of the draws, which have no "
-                    "half-life or long-run variance. The summary leaves those out."
-                )
-        return remarks
-
-    def run(self, step: Callable, known: Tensors, rows: Tensors, p: Tensors) -> Tensors:
-        """One of the steps over all dates, from the start-up, as tensors."""
-        first = {name: values[0] for name, values in rows.items()}
-        return recur(step, self.start(known, first, p), rows, p)[1]
-
-    def terms(self, known: Tensors, rows: Tensors, p: Tensors) -> TensorVariable:
-        return self.run(self.score_step, known, rows, p)["logp"]
-
-    def _observed(self, known: Tensors, rows: Tensors, p: Tensors, date: str) -> TensorVariable:
-        regressors = {name: values for name, values in rows.items() if name != "y"}
-        groups = {name: known[name] for name in ("presample", "backcast")}, regressors, p
-
-        def regroup(values: Tensors) -> list[Tensors]:
-            return [{name: values[name] for name in group} for group in groups]
-
-        def logp(y: TensorVariable, values: Tensors) -> TensorVariable:
-            known, rows, p = regroup(values)
-            return self.terms(known, rows | {"y": y}, p)
-
-        def draw(values: Tensors, size: Any) -> TensorVariable:
-            known, rows, p = regroup(values)
-            # PyMC also calls this with no size, to count dimensions.
-            size = (1,) if size.type == NoneConst.type else size
-            noise = {"shock": self.errors.draw(p, size), "uniform": pm.Uniform.dist(size=size)}
-            return self.run(self.simulate_step, known, rows | noise, p)["y"]
-
-        inputs = groups[0] | regressors | p
-        return declare_y(inputs, logp, draw, (date,), type(self.variance).__name__)
-
-    def news_impact(self, shock: TensorVariable, known: Arrays, p: Tensors) -> TensorVariable:
-        """The volatility that follows `shock`, when all earlier dates were typical."""
-        typical = pt.constant(known["y_scale"] ** 2)
-        state = self.variance.update(self.variance.start(typical, p), shock, typical, p)
-        return pt.sqrt(
-            self.variance.predict(state, {"variance_x": known.get("variance_x_mean")}, p)
-        )
-
-    # The same steps on posterior draws.
-
-    def rows(self, data: Data, skip: int = 0) -> Arrays:
-        return {name: values.to_numpy()[None, skip:] for name, values in data.items()}
-
-    def first_state(self, data: Data, draws: Draws, rows: Arrays) -> Arrays:
-        known = {name: pt.constant(value) for name, value in self.known(data).items()}
-        first = {name: pt.constant(values[0, 0]) for name, values in rows.items()}
-        return evaluate(lambda p: self.start(known, first, p), draws)
+    # The filter.
 
     def walk(
         self, step: Callable, data: Data, draws: Draws, later: Data | None = None, keep: Any = None
     ) -> tuple[Arrays, Arrays]:
         """Each draw's last state and outputs: over the scored dates, or else over `later`."""
+        rows, p = self.rows_by_draw(data, draws, later), self.parameters(draws)
         if later is None:
-            rows = self.rows(data, self.conditioned)
-            state = self.first_state(data, draws, rows)
+            state = self._first_state(data, p, rows)
         else:
-            rows, state = self.rows(later), state_of(self.with_state(data, draws))
-        return recur_draws(step, state, rows, self.parameters(draws), keep)
+            state = state_of(self.with_state(data, draws))
+            count = sum(lags.shape[1] for lags in gaps.uncertain(state, ndim=2).values())
+            if count and gaps.MISSING in rows:
+                state.setdefault(gaps.COVARIANCE, np.zeros((1, count, count)))
+        return recur_draws(
+            step, state, rows, p | evaluate(partial(self.for_gaps, rows=rows), p), keep
+        )
+
+    def filtered(self, data: Data, draws: Draws, name: str) -> np.ndarray:
+        """One of the filter's outputs, (draws, dates, ...)."""
+        return self.walk(self.filter_step, data, draws, keep=[name])[1][name]
 
     def parameters(self, draws: Draws) -> Draws:
         return {name: draws[name] for name in self.shapes}
 
+    def rows_by_draw(self, data: Data, draws: Draws, later: Data | None = None) -> Arrays:
+        """`rows` with a leading axis: of draws for a user's mean, and otherwise of one."""
+        rows = {name: values[None] for name, values in self.rows(data, later).items()}
+        if not self.by_date:
+            return rows
+        if later is None:
+            return rows | {EXPRESSION: draws[EXPRESSION]}
+        means = later["mean"].to_numpy().T
+        return rows | {EXPRESSION: means[draws[POSITION]] if len(means) > 1 else means}
+
     def last_state(self, data: Data, draws: Draws) -> Arrays:
-        return self.walk(self.filter_step, data, draws, keep=())[0]
+        state = self.walk(self.filter_step, data, draws, keep=())[0]
+        if abs(state.get(gaps.COVARIANCE, np.zeros(1))).max() < 1e-12 * data["y"].var():
+            state.pop(gaps.COVARIANCE, None)
+        return state
 
     def log_likelihood(self, data: Data, draws: Draws, later: Data | None = None) -> np.ndarray:
         return self.walk(self.score_step, data, draws, later)[1]["logp"]
 
     def volatility(self, data: Data, draws: Draws) -> np.ndarray:
-        return self.walk(self.filter_step, data, draws, keep=["volatility"])[1]["volatility"]
+        return self.filtered(data, draws, "volatility")
 
     def one_step(self, data: Data, draws: Draws, later: Data | None = None) -> list[Mixture]:
         laws = self.walk(self.filter_step, data, draws, later)[1]
@@ -236,14 +95,22 @@ class Univariate(Process, Specification):
         shape = {name: np.repeat(draws[name], loc.shape[1] // count) for name in self.errors.shapes}
         return [Mixture(weight, loc, scale, self.errors, shape)]
 
+    def _first_state(self, data: Data, p: Draws, rows: Arrays) -> Arrays:
+        known = {name: pt.constant(value) for name, value in self.known(data).items()}
+        first = {name: pt.constant(values[0, 0]) for name, values in rows.items()}
+        return evaluate(lambda p: self.start(known, first, p), p)
+
+    # Simulation and forecasts.
+
     def simulate(
         self, data: Data, draws: Draws, steps: int, rng: np.random.Generator, **regressors: Any
     ) -> pd.DataFrame:
-        own = {k: v.to_numpy()[self.conditioned :][:steps] for k, v in data.items() if k != "y"}
+        own = {k: v[:steps] for k, v in self.rows(data).items() if k in data.keys() - {"y"}}
+        own |= {"mean": draws[EXPRESSION][0, :steps]} if self.by_date else {}
         future = self.future(data, pd.RangeIndex(steps), **own | regressors)
-        rows = self.rows(future) | self._noise(draws, steps, rng)
-        state = self.first_state(data, draws, rows)
-        _, path = recur_draws(self.simulate_step, state, rows, draws)
+        rows = self.rows_by_draw(data, draws, future) | self._noise(draws, steps, 1, rng)
+        p = self.parameters(draws)
+        _, path = recur_draws(self.simulate_step, self._first_state(data, p, rows), rows, p)
         frame = pd.DataFrame(take(path, 0)).assign(shock=rows["shock"][0])
         return frame.astype({"regime": int}) if "regime" in frame else frame
 
@@ -257,8 +124,8 @@ class Univariate(Process, Specification):
         rng: np.random.Generator,
     ) -> Arrays:
         state = self.next_states(self.with_state(data, draws), paths, rng)
-        rows = {name: values[:, :steps] for name, values in self.rows(future).items()}
-        rows |= self._noise(draws, steps, rng, paths)
+        rows = {k: v[:, :steps] for k, v in self.rows_by_draw(data, draws, future).items()}
+        rows |= self._noise(draws, steps, paths, rng)
         return recur_draws(self.simulate_step, state, rows, self.parameters(draws))[1]
 
     def next_states(self, draws: Draws, paths: int, rng: np.random.Generator) -> Arrays:
@@ -266,36 +133,91 @@ class Univariate(Process, Specification):
         return state_of(draws)
 
     def moments(self, data: Data, draws: Draws, future: Data, paths: Arrays) -> moments.Moments:
-        draws, rows = self.with_state(data, draws), self.rows(future)
-        variance = self.expected_variance(draws, rows, paths)
-        if not self.has_linear_mean:
+        state, p = state_of(self.with_state(data, draws)), self.parameters(draws)
+        is_common = self.mean.shapes.keys() <= self.shapes.keys() - set(self.regimes.switching)
+        rows = self.rows_by_draw(data, draws, future)
+        if self.regimes.hidden_states == 1:
+            variance = self.expected_variance(p, paths)
+        else:
+            variance = self.regimes.expected_variance(self, state, rows, p, paths, is_common)
+        if not (self.mean.is_linear and is_common):
             return moments.of_paths(paths, variance)
-        return moments.of_linear_mean(self.mean, state_of(draws), rows, draws, variance)
+        return moments.of_linear_mean(self.mean, state, rows, p, variance)
 
-    @property
-    def has_linear_mean(self) -> bool:
-        return True
-
-    def expected_variance(self, draws: Draws, rows: Arrays, paths: Arrays) -> np.ndarray:
+    def expected_variance(self, p: Draws, paths: Arrays) -> np.ndarray:
         """Values (paths, dates) whose mean is each future shock's variance."""
-        return moments.expected_variance(self.variance, self.errors, self.parameters(draws), paths)
+        return moments.expected_variance(self.variance, self.errors, p, paths)
 
     def has_moments(self, draws: Draws) -> bool:
-        return moments.exist(self.variance, self.errors, self.parameters(draws))
+        p = self.parameters(draws)
+        first = {name: p[name][:, 0] for name in self.regimes.switching}
+        return moments.exist(self.variance, self.errors, p | first)
 
-    def _noise(self, draws: Draws, steps: int, rng: np.random.Generator, paths: int = 1) -> Arrays:
+    def _noise(self, draws: Draws, steps: int, paths: int, rng: np.random.Generator) -> Arrays:
         shape = {name: np.resize(draws[name], paths)[:, None] for name in self.errors.shapes}
         shocks = self.errors.sample(shape, (paths, steps), rng)
         return {"shock": shocks, "uniform": rng.random((paths, steps))}
 
+    # What else a fit can show.
+
+    def regime_laws(self, data: Data, draws: Draws, kind: str, rng: Any = None) -> np.ndarray:
+        count = min(size(draws), 1 + size(draws) * self.hidden_states * len(data["y"]) // 2_000_000)
+        batches = (take(draws, b) for b in np.array_split(np.arange(size(draws)), count))
+        laws = [self.regimes.laws(partial(self.filtered, data, d), d, kind, rng) for d in batches]
+        return np.concatenate(laws)
+
+    def regime_means(self, data: Data, draws: Draws) -> np.ndarray:
+        mean: Any = self.mean
+        if not {"intercept", "mean"} & self.shapes.keys() or not mean.is_linear or mean.in_mean:
+            raise ValueError("The level of a regime has no closed form with this mean.")
+        known = {name: value for name, value in self.known(data).items() if name == "x_mean"}
+
+        def levels(p: Tensors) -> Tensors:
+            level = mean.if_stationary(self.regimes.level(self, p | known), p)
+            return {"level": level * np.ones(self.regimes.count)}
+
+        return evaluate(levels, self.parameters(draws))["level"]
+
+    def news_impact(self, data: Data) -> Curve:
+        if not self.variance.has_impact or self.variance.is_latent or self.hidden_states > 1:
+            return super().news_impact(data)
+        known = self.known(data)
+        typical, row = (
+            pt.constant(known["y_scale"] ** 2),
+            {"variance_x": known.get("variance_x_mean")},
+        )
+
+        def volatility(shock: TensorVariable, p: Tensors) -> TensorVariable:
+            state = self.variance.update(self.variance.start(typical, p), shock, typical, row, p)
+            return pt.sqrt(self.variance.predict(state, row, p))
+
+        return Curve("Shock", np.linspace(-4, 4, 161) * known["y_scale"], volatility)
+
+    def transition(self, data: Data) -> Curve:
+        y = data["y"]
+        if self.regimes.memory:
+            grid = np.linspace(y.min(), y.max(), 201)
+            return Curve(f"y[t-{self.regimes.memory}]", grid, self.regimes.transition)
+        if (smooth := getattr(self.variance, "transition", None)) and not self.regimes.count:
+            return Curve("Last shock", np.linspace(-1, 1, 201) * y.std(), smooth)
+        return super().transition(data)
+
+    def remarks(self, data: Data, draws: Draws) -> list[str]:
+        if self.variance.shapes.keys() & self.regimes.switching:
+            return []
+        return list(self.variance.remarks(self.errors, self.parameters(draws)))
+
     # Data that come later.
 
-    def later(self, data: Data, y: Any, check_data: bool = True, **regressors: Any) -> Data:
+    def later(self, data: Data, y: Any, **regressors: Any) -> Data:
         series = validation.as_later(y, data["y"].index)
-        if check_data:
-            plausibility.require_continuation(data["y"], series, self.mean.of_returns)
-        return {"y": series} | self.future(data, series.index, **regressors)
+        return {"y": series} | self.future(data, series.index, series.isna(), **regressors)
 
-    def future(self, data: Data, index: pd.Index, **regressors: Any) -> Data:
+    def future(self, data: Data, index: pd.Index, unseen: Any = False, **regressors: Any) -> Data:
+        means = (
+            {"mean": validation.as_means(regressors.pop("mean", None), index)}
+            if self.by_date
+            else {}
+        )
         needed = {name: frame for name, frame in data.items() if name != "y"}
-        return validation.matching_regressors(needed, regressors, index)
+        return means | validation.matching_regressors(needed, regressors, index, unseen)

@@ -23,11 +23,14 @@ _pytensor = RLock()
 
 
 def one_thread[**P, R](function: Callable[P, R]) -> Callable[P, R]:
-    """PyTensor's compiler and its functions keep state, so threads must take turns at them."""
+    """PyTensor's compiler and its functions keep state, so threads must take turns at them.
+
+    Each turn is in double precision, which our kernels need, whatever the user's `floatX`.
+    """
 
     @wraps(function)
     def in_turn(*args: P.args, **kwargs: P.kwargs) -> R:
-        with _pytensor:
+        with _pytensor, pytensor.config.change_flags(floatX="float64"):
             return function(*args, **kwargs)
 
     return in_turn
@@ -52,6 +55,7 @@ def evaluate(function: Callable[[Tensors], Tensors], draws: Mapping[str, np.ndar
     }
 
 
+@one_thread
 def recur_draws(
     step: Callable[[Tensors, Tensors, Tensors], tuple[Tensors, Tensors]],
     state: Arrays,
@@ -105,6 +109,7 @@ class _ForEachDraw(GeneratedOp):
         return loops.forward(self.step, EachDraw)
 
 
+@one_thread
 def compute(function: Callable[[Tensors], pt.TensorVariable], values: Arrays) -> np.ndarray:
     """Apply a small function once, node by node, which is quicker than preparing to repeat it."""
     inputs = {name: pt.tensor(shape=np.shape(value)) for name, value in values.items()}

@@ -37,7 +37,7 @@ def recur(
         {k: pt.cast(v, "float64") for k, v in g.items()} for g in (state, sequences, constants)
     ]
     now, row, fixed = (
-        {name: pt.tensor(shape=value.type.shape[skip:]) for name, value in group.items()}
+        {name: v.type.clone(shape=v.type.shape[skip:])() for name, v in group.items()}
         for group, skip in zip(groups, (0, 1, 0), strict=True)
     )
     following, outputs = step(now, row, fixed)
@@ -67,7 +67,7 @@ class Recursion(GeneratedOp):
         states, dates = self.step.states, inputs[self.step.states].type.shape[0]
         shapes = [output.type.shape for output in self.step.graph.outputs]
         shapes[states:] = [(dates, *shape) for shape in shapes[states:]]
-        return Apply(self, inputs, [pt.tensor(shape=shape) for shape in shapes])
+        return Apply(self, inputs, [pt.tensor(dtype="float64", shape=s) for s in shapes])
 
     def source(self) -> Source:
         return loops.forward(self.step)
@@ -129,7 +129,7 @@ class Total(GeneratedOp):
         return "Total"
 
     def make_node(self, *inputs: TensorVariable) -> Apply:
-        results = [pt.dscalar(), *[pt.tensor(shape=v.type.shape) for v in inputs]]
+        results = [pt.dscalar(), *[pt.tensor(dtype="float64", shape=v.type.shape) for v in inputs]]
         return Apply(self, inputs, [results[i] for i in self.wanted])
 
     def source(self) -> Source:

@@ -1,6 +1,6 @@
 """Pictures that test a fit: its residuals, its calibration, and what the data changed."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -8,15 +8,11 @@ from scipy import stats
 
 from pymc_afts.plots import canvas
 from pymc_afts.plots.canvas import DATA, MODEL
-from pymc_afts.results.draws import scalars
-from pymc_afts.results.statistics import autocorrelations
-
-if TYPE_CHECKING:
-    from pymc_afts.results.fit import Fit
-    from pymc_afts.results.predictions import Predictions
+from pymc_afts.summaries.draws import scalars
+from pymc_afts.summaries.statistics import autocorrelations
 
 
-def residuals(fit: "Fit", lags: int = 20, ax: Any = None) -> Any:
+def residuals(fit: Any, lags: int = 20, ax: Any = None) -> Any:
     """Autocorrelations of the standardised residuals and of their squares, on two axes.
 
     Examples
@@ -38,7 +34,7 @@ def residuals(fit: "Fit", lags: int = 20, ax: Any = None) -> Any:
     return canvas.drawn(axes)
 
 
-def pit(result: "Fit | Predictions", bins: int = 20, ax: Any = None) -> Any:
+def pit(result: Any, bins: int = 20, ax: Any = None) -> Any:
     """A histogram of the probability integral transform, which is flat if the model is right.
 
     Examples
@@ -55,7 +51,7 @@ def pit(result: "Fit | Predictions", bins: int = 20, ax: Any = None) -> Any:
     return ax
 
 
-def prior_posterior(fit: "Fit", names: list[str] | None = None, ax: Any = None) -> Any:
+def prior_posterior(fit: Any, names: list[str] | None = None, ax: Any = None) -> Any:
     """Each parameter's posterior over its prior. `names` are rows of the summary.
 
     Examples

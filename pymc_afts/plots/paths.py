@@ -1,6 +1,6 @@
 """What a fit says of each date: its volatility, regimes or betas."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.ticker import PercentFormatter
@@ -8,18 +8,15 @@ from matplotlib.ticker import PercentFormatter
 from pymc_afts.plots import canvas
 from pymc_afts.plots.canvas import DATA, MODEL
 
-if TYPE_CHECKING:
-    from pymc_afts.results.fit import Fit
 
-
-def overview(fit: "Fit", ax: Any = None, units: str | None = None) -> Any:
+def overview(fit: Any, ax: Any = None, units: str | None = None) -> Any:
     """Whichever of `betas`, `regimes` and `volatility` suits the model."""
     if (subject := fit.source.spec.subject) == "betas":
         return betas(fit, ax=ax)
     return (regimes if subject == "regimes" else volatility)(fit, ax=ax, units=units)
 
 
-def volatility(fit: "Fit", ax: Any = None, units: str | None = None, prob: float = 0.9) -> Any:
+def volatility(fit: Any, ax: Any = None, units: str | None = None, prob: float = 0.9) -> Any:
     """The series inside a band of two conditional standard deviations.
 
     Examples
@@ -40,7 +37,7 @@ def volatility(fit: "Fit", ax: Any = None, units: str | None = None, prob: float
     return ax
 
 
-def regimes(fit: "Fit", kind: str = "smoothed", ax: Any = None, units: str | None = None) -> Any:
+def regimes(fit: Any, kind: str = "smoothed", ax: Any = None, units: str | None = None) -> Any:
     """The series, above the probability of each regime. `ax` is two axes, or one for the latter.
 
     Examples
@@ -63,7 +60,7 @@ def regimes(fit: "Fit", kind: str = "smoothed", ax: Any = None, units: str | Non
     return canvas.drawn(axes)
 
 
-def betas(fit: "Fit", kind: str = "smoothed", ax: Any = None, prob: float = 0.9) -> Any:
+def betas(fit: Any, kind: str = "smoothed", ax: Any = None, prob: float = 0.9) -> Any:
     """Each beta's path with its interval, one to an axes.
 
     Examples

@@ -1,20 +1,14 @@
 """Forecasts and backtests."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from pymc_afts.plots import canvas
 from pymc_afts.plots.canvas import ALERT, DATA, MODEL
 
-if TYPE_CHECKING:
-    from pymc_afts.results.forecast import Forecast
-    from pymc_afts.results.predictions import Predictions
 
-
-def fan(
-    forecast: "Forecast", cumulative: bool = False, ax: Any = None, units: str | None = None
-) -> Any:
+def fan(forecast: Any, cumulative: bool = False, ax: Any = None, units: str | None = None) -> Any:
     """The last observations, and the 50%, 90% and 98% intervals of those to come.
 
     Examples
@@ -46,7 +40,7 @@ def fan(
 
 
 def value_at_risk(
-    scored: "Predictions", level: float = 0.01, ax: Any = None, units: str | None = None
+    scored: Any, level: float = 0.01, ax: Any = None, units: str | None = None
 ) -> Any:
     """The series above its value at risk, with the breaches marked.
 

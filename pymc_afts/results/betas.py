@@ -14,7 +14,7 @@ from pymc_afts.inputs.dates import plain_dates
 from pymc_afts.inputs.validation import one_of
 from pymc_afts.models.specification import Source
 from pymc_afts.numerics.batches import size, take
-from pymc_afts.results import draws as posterior
+from pymc_afts.summaries import draws as posterior
 
 
 def table(idata: xr.DataTree, source: Source, kind: str, prob: float, random_seed: Any) -> Any:

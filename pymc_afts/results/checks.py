@@ -13,7 +13,7 @@ import xarray as xr
 from pymc_afts.inference.importance import RELIABLE_K
 from pymc_afts.inputs import calendars, filled, jumps
 from pymc_afts.inputs.dates import name_dates
-from pymc_afts.results import statistics
+from pymc_afts.summaries import statistics
 
 MAX_R_HAT, MIN_ESS, SIGNIFICANCE = 1.01, 400, 0.01
 FAR_OUT = 10
@@ -96,7 +96,7 @@ def of_advi(attrs: dict) -> Iterator[Finding]:
     yield Finding(
         "ADVI", "note", np.nan, "this posterior is approximate; NUTS gives the exact one."
     )
-    yield _judge("Pareto k", k < RELIABLE_K, k, f"{k:.2f}.", advice)
+    yield _judge("Pareto k", k <= attrs.get("pareto_k_limit", RELIABLE_K), k, f"{k:.2f}.", advice)
     if not attrs["converged"]:
         yield _judge("Optimiser", False, np.nan, "it has not converged.", advice)
     if elsewhere > 0.05:

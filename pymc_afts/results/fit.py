@@ -1,7 +1,9 @@
 """`Fit`: a posterior with its model and data, and the way to every result."""
 
+import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -13,18 +15,22 @@ import pymc as pm
 import xarray as xr
 
 from pymc_afts.components.mixture import Mixture
-from pymc_afts.inference.posterior import sample_prior
+from pymc_afts.inference.posterior import attempts, sample_prior
+from pymc_afts.inference.settings import checked
 from pymc_afts.inputs.guesses import CheckData, checking
 from pymc_afts.inputs.plausibility import require_later
+from pymc_afts.inputs.validation import one_of
 from pymc_afts.models.origins import fixed_values, origins
 from pymc_afts.models.specification import Data, Draws, Source
-from pymc_afts.numerics.batches import size
+from pymc_afts.numerics.batches import size, thin
+from pymc_afts.parallel import core_count
 from pymc_afts.results import betas, checks, regimes, storage
-from pymc_afts.results import draws as posterior
 from pymc_afts.results.checks import Check, Finding
 from pymc_afts.results.forecast import Forecast
 from pymc_afts.results.laws import Laws, assets_of
 from pymc_afts.results.predictions import Predictions
+from pymc_afts.results.storage import fingerprints
+from pymc_afts.summaries import draws as posterior
 
 _APPROXIMATIONS = {"advi": "approximate (ADVI)", "variational": "approximate (unchecked)"}
 _METHODS = {
@@ -52,6 +58,7 @@ class Fit:
 
     idata: xr.DataTree
     sources: tuple[Source, ...]
+    _states: dict[int, Draws] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         if self.sources and "log_likelihood" not in self.idata.children:
@@ -165,9 +172,17 @@ class Fit:
         """Whether the draws can be trusted to represent the posterior."""
         return not checks.problems(self.convergence)
 
-    def volatility(self, prob: float = 0.9) -> pd.DataFrame:
-        """The standard deviation of each date given earlier ones: mean, lower and upper."""
-        values = self.source.spec.volatility(self.source.data, self._path_draws())
+    def volatility(self, prob: float = 0.9, kind: str = "predicted") -> pd.DataFrame:
+        """The standard deviation of each date given earlier ones: mean, lower and upper.
+
+        Stochastic volatility also has the `kind`s "filtered" and "smoothed": the hidden volatility
+        itself, given the dates up to it or all dates.
+        """
+        spec, data, draws = self.source.spec, self.source.data, self._path_draws()
+        if one_of(kind, "kind", ("predicted", "filtered", "smoothed")) == "predicted":
+            values = spec.volatility(data, draws)
+        else:
+            values = spec.latent_volatility(data, draws, kind)
         return posterior.band(values, self.dates, prob)
 
     def fitted(self) -> Any:
@@ -232,22 +247,17 @@ class Fit:
         self,
         horizon: int = 1,
         *,
-        paths: int = 10_000,
+        paths: int | None = None,
         random_seed: Any = None,
         check_data: CheckData = True,
         **regressors: Any,
     ) -> Forecast:
-        """Simulate the next `horizon` dates. A model with regressors needs their values, as x=."""
+        """Forecast the next `horizon` dates. A model with regressors needs their values, as x=.
+
+        By default there are 10,000 `paths`, and more behind the risk of a total.
+        """
         with checking(check_data):
-            return Forecast.of(
-                self.source,
-                self.draws,
-                horizon,
-                paths,
-                random_seed,
-                check_data is not False,
-                regressors,
-            )
+            return Forecast.of(self.source, self._filtered, horizon, paths, random_seed, regressors)
 
     def predict(
         self, y_later: Any, *, check_data: CheckData = True, **regressors: Any
@@ -260,15 +270,13 @@ class Fit:
         """`predict`, for data that the specification has validated."""
         states = self.source.spec.hidden_states
         draws = posterior.affordable(self.draws, later["y"].size * states, 4000 // max(states, 4))
-        return Predictions.of(self.source, draws, later)
+        return Predictions.of(self.source, self._filtered(size(draws)), later)
 
     def update(self, y_later: Any, *, check_data: CheckData = True, **options: Any) -> "Fit":
         """Refit on the longer series, with nothing to compile.
 
         `options` are the later regressors, and keywords of `fit`; by default, this fit's.
         """
-        from pymc_afts.fitting import fit
-
         spec, data = self.standalone.spec, self.source.data
         regressors = {name: options.pop(name) for name in data.keys() & options.keys()}
         with checking(check_data):
@@ -276,7 +284,9 @@ class Fit:
         longer = {name: pd.concat([data[name], later[name]]) for name in data}
         longer["y"].attrs = dict(self.y.attrs)
         settings = self.settings if options.get("method", self.method) == self.method else {}
-        return fit(spec.build(longer, self.source.name, nested=False), **settings | options)
+        model = spec.build(longer, self.source.name, nested=False)
+        options.setdefault("progressbar", True)
+        return warned(fit_quietly(model, **settings | options))
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -307,12 +317,21 @@ class Fit:
         return Laws(blocks, self.dates, assets_of(self.y))
 
     def _later(self, y: Any, regressors: dict[str, Any]) -> Data:
-        later = self.source.spec.later(self.source.data, y, check_data=False, **regressors)
+        later = self.source.spec.later(self.source.data, y, **regressors)
         require_later(self.source.data, later)
         later["y"].attrs = self.y.attrs | later["y"].attrs
         return later
 
+    def _filtered(self, most: int) -> Draws:
+        """At most so many draws, each with its last filter state, which is worked out once."""
+        fingerprints.verify(self.idata, self.source)
+        if (count := min(most, size(self.draws))) not in self._states:
+            draws = thin(self.draws, count)
+            self._states[count] = self.source.spec.with_state(self.source.data, draws)
+        return self._states[count]
+
     def _path_draws(self) -> Draws:
+        fingerprints.verify(self.idata, self.source)
         return posterior.affordable(self.draws, self.y.size * self.source.spec.hidden_states)
 
     def _adequacy(self) -> Iterator[Finding]:
@@ -350,9 +369,42 @@ class Fit:
         return f"<p>{escape(self._heading())}</p>{table}"
 
 
+def fit_quietly(
+    model: pm.Model | None,
+    method: str = "nuts",
+    cores: int | None = None,
+    random_seed: Any = None,
+    progressbar: bool = False,
+    **settings: Any,
+) -> Fit:
+    """`fit`, for callers that report on many fits at once."""
+    model = pm.modelcontext(None) if model is None else model
+    if not isinstance(model, pm.Model):
+        raise TypeError(f"Expected a pm.Model, such as afts.garch(y), not {type(model).__name__}.")
+    settings = checked(method, **settings)
+    cores, rng = core_count(cores), np.random.default_rng(random_seed)
+    with closing(attempts(model.root, method, cores, rng, progressbar, **settings)) as posteriors:
+        for idata in posteriors:
+            idata["posterior"].attrs |= {f"given_{name}": v for name, v in settings.items()}
+            result = Fit.from_idata(model, idata)
+            if result.converged:
+                break
+    fingerprints.record(result.idata, result.sources)
+    return result
+
+
+def warned(fit: Fit) -> Fit:
+    """The fit, after a warning if it may not have converged."""
+    if found := checks.problems(fit.convergence):
+        text = " ".join(f"{finding.name}: {finding.message}" for finding in found)
+        message = f"This fit may not have converged. {text}"
+        warnings.warn(message, checks.ConvergenceWarning, stacklevel=3)
+    return fit
+
+
 def _require_same_data(idata: xr.DataTree, origin: Any) -> None:
     source, observed = origin.source, idata.children.get("observed_data", {})
     if (name := source.named("y")) in observed:
         own = source.data["y"].loc[source.spec.scored(source.data)].to_numpy()
-        if not np.array_equal(own.ravel(), observed[name].to_numpy().ravel()):
+        if not np.array_equal(own.ravel(), observed[name].to_numpy().ravel(), equal_nan=True):
             raise ValueError("idata was sampled on other data than this model's.")

@@ -1,7 +1,7 @@
 """A forecast from the last date, and the risk figures that it gives."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from html import escape
@@ -10,16 +10,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pymc_afts.inputs import plausibility
+from pymc_afts.inputs import levels, plausibility
+from pymc_afts.inputs.alignment import on_calendar
 from pymc_afts.inputs.dates import following_dates, is_dated, name_dates
 from pymc_afts.inputs.units import units_of
-from pymc_afts.inputs.validation import require_same_calendar, tail_probability, whole_number
+from pymc_afts.inputs.validation import tail_probability, whole_number
 from pymc_afts.models.specification import Draws, Source
-from pymc_afts.numerics.batches import Arrays, size, thin
+from pymc_afts.numerics.batches import Arrays, size
 from pymc_afts.results import betas
 from pymc_afts.results.ahead import Ahead
-from pymc_afts.results.draws import PATH_DRAWS
 from pymc_afts.results.laws import Laws, assets_of, by_date_and_asset
+from pymc_afts.summaries.draws import PATH_DRAWS
 
 _PATHS, _MOST_VALUES = 10_000, 20_000_000
 _FILTERED = 4_000_000  # Dates times draws. A short series has a wide posterior, and gets more.
@@ -58,29 +59,30 @@ class Forecast:
     """What the figures take as known."""
     regimes: int = 0
     beta_columns: pd.Index | None = None
+    of_level: bool = False
+    """Whether `y` is a level, such as a price or a rate: it has quantiles, but no loss."""
 
     @classmethod
     def of(
         cls,
         source: Source,
-        draws: Draws,
+        some_draws: Callable[[int], Draws],
         horizon: int,
         paths: int | None,
         seed: Any,
-        check_data: bool,
         regressors: dict,
     ) -> Self:
+        """`some_draws` gives at most so many draws, with their last filter states."""
         spec, data, y = source.spec, source.data, source.data["y"]
         count = whole_number(_PATHS if paths is None else paths, "paths", 1, _MOST_VALUES)
         longest = _MOST_VALUES // (count * y.size // len(y))
         horizon = whole_number(horizon, f"With {count:,} paths, horizon", 1, longest)
         index = _target_dates(y.index, horizon, regressors)
         future = spec.future(data, index, **regressors)
-        if check_data and future:
+        if future.keys() & data.keys():
             plausibility.require_no_gap(y.index, index[0], "The future x")
             plausibility.require_regressors_alike(data, future)
-        most = max(_FILTERED // (y.size * spec.filter_cost), PATH_DRAWS)
-        draws = spec.with_state(data, thin(draws, min(count, most)))
+        draws = some_draws(min(count, max(_FILTERED // (y.size * spec.filter_cost), PATH_DRAWS)))
         rng = np.random.default_rng(seed)
         simulate = partial(spec.forecast, data, draws, future)
         ahead = Ahead(
@@ -94,7 +96,15 @@ class Forecast:
         )
         if paths is None and spec.has_quick_paths:
             ahead = replace(ahead, more_paths=partial(_more, simulate, rng.integers(2**63)))
-        return cls(y, index, ahead, spec.given(data), spec.regimes, betas.columns(source))
+        return cls(
+            y,
+            index,
+            ahead,
+            spec.given(data),
+            spec.regime_count,
+            betas.columns(source),
+            levels.has_no_risk(y),
+        )
 
     @property
     def simulated(self) -> Arrays:
@@ -189,7 +199,8 @@ class Forecast:
         return Laws(self.ahead.laws(cumulative), self.index, assets_of(self.history))
 
     def _loss(self, name: str, level: float, cumulative: bool) -> Any:
-        _require_losses(self.history)
+        if self.of_level:
+            raise ValueError(levels.NO_RISK_OF_A_LEVEL)
         return self._figure(name, self._risk(level, cumulative)[name], cumulative, level)
 
     def _risk(self, level: float, cumulative: bool) -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -206,7 +217,7 @@ class Forecast:
 
     def _figures(self, level: float, cumulative: bool, es_level: float) -> dict[str, tuple]:
         figures = {"volatility": self.ahead.volatility(cumulative)}
-        if not _is_level(self.history):
+        if not self.of_level:
             figures |= self._risk(level, cumulative)
             if es_level != level:
                 name = "expected_shortfall"
@@ -273,15 +284,6 @@ class Forecast:
         return f"<p>{escape(heading)}</p>{table.to_html(float_format='{:.4g}'.format, border=0)}"
 
 
-def _is_level(y: Any) -> bool:
-    return any(plausibility.looks_like_prices(column) for _, column in pd.DataFrame(y).items())
-
-
-def _require_losses(y: Any) -> None:
-    if _is_level(y):
-        raise ValueError("y looks like prices or another level, which has no loss. Use quantile().")
-
-
 def _more(simulate: Any, seed: Any, steps: int, paths: int) -> np.ndarray:
     return simulate(steps, paths, np.random.default_rng([seed, steps]))["y"]
 
@@ -315,7 +317,7 @@ def _target_dates(index: pd.Index, horizon: int, regressors: dict[str, Any]) -> 
     for what, values in regressors.items():
         dates: Any = getattr(values, "index", None)
         if is_dated(dates):
-            require_same_calendar(dates, index, what)
+            dates = on_calendar(dates, index, what)
             if len(ahead := dates[dates > index[-1]].unique()) >= horizon:
                 return ahead[:horizon]
     return following_dates(index, horizon)

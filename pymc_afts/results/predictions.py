@@ -13,8 +13,8 @@ from pymc_afts.components.mixture import Mixture
 from pymc_afts.inputs import levels
 from pymc_afts.inputs.validation import tail_probability
 from pymc_afts.models.specification import Data, Draws, Source
-from pymc_afts.results import statistics
 from pymc_afts.results.laws import Laws, assets_of
+from pymc_afts.summaries import statistics
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,22 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pymc_afts.components.parameters import Tensors
 from pymc_afts.inputs.validation import one_of, whole_number
-from pymc_afts.models.specification import Draws, Source
-from pymc_afts.models.switching import MarkovSwitching
-from pymc_afts.models.threshold import Threshold
-from pymc_afts.numerics.batches import evaluate, size, take
-from pymc_afts.results.draws import affordable, band
+from pymc_afts.models.specification import Draws, Source, Specification
+from pymc_afts.numerics.batches import size, take
+from pymc_afts.summaries.draws import affordable, band
 
 
 def probabilities(source: Source, draws: Draws, kind: str, prob: float | None) -> pd.DataFrame:
     spec, dates = _with_regimes(source), source.spec.scored(source.data)
     one_of(kind, "kind", ("predicted", "filtered", "smoothed"))
-    laws = spec.regime_laws(source.data, affordable(draws, 2 * len(dates) * spec.regimes), kind)
+    laws = spec.regime_laws(
+        source.data, affordable(draws, 2 * len(dates) * spec.regime_count), kind
+    )
     if prob is None:
         return pd.DataFrame(laws.mean(axis=0), dates).rename_axis(columns="regime")
-    bands = {k: band(laws[..., k], dates, prob) for k in range(spec.regimes)}
+    bands = {k: band(laws[..., k], dates, prob) for k in range(spec.regime_count)}
     return pd.concat(bands, axis=1, names=["regime"])
 
 
@@ -54,14 +53,7 @@ def durations(draws: Draws, quantiles: Sequence[float]) -> pd.DataFrame:
 
 
 def means(source: Source, draws: Draws, quantiles: Sequence[float]) -> pd.DataFrame:
-    spec = _with_regimes(source)
-    known = {k: v for k, v in spec.known(source.data).items() if k == "x_mean"}
-
-    def level(p: Tensors) -> Tensors:
-        return {"level": spec.mean.if_stationary(spec.regime_mean(p | known), p)}
-
-    levels = evaluate(level, draws)["level"]
-    return _quantiles(levels.reshape(size(draws), -1) * np.ones(spec.regimes), quantiles)
+    return _quantiles(_with_regimes(source).regime_means(source.data, draws), quantiles)
 
 
 def _quantiles(values: np.ndarray, quantiles: Sequence[float]) -> pd.DataFrame:
@@ -72,7 +64,7 @@ def _quantiles(values: np.ndarray, quantiles: Sequence[float]) -> pd.DataFrame:
     return table.rename_axis(index="regime", columns="quantile")
 
 
-def _with_regimes(source: Source) -> MarkovSwitching | Threshold:
-    if not isinstance(source.spec, MarkovSwitching | Threshold):
+def _with_regimes(source: Source) -> Specification:
+    if not source.spec.regime_count:
         raise ValueError(f"This model has no regimes: it is {source.spec.title}.")
     return source.spec

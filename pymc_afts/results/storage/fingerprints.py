@@ -11,7 +11,7 @@ import xarray as xr
 from pymc_afts.models.specification import Draws, Source
 from pymc_afts.numerics.batches import thin
 from pymc_afts.parts import has_users_parts
-from pymc_afts.results.draws import parameter_draws
+from pymc_afts.summaries.draws import parameter_draws
 
 _ATTRIBUTE = "fingerprints"
 _SPANS = 8

@@ -23,9 +23,9 @@ _VERSION_1_TAGS = {
     "LogVariance": "variance.stochastic",
     "Chain": "regimes.chain",
     "Univariate": "model.univariate",
-    "MarkovSwitching": "model.markov_switching",
-    "Setar": "model.setar",
-    "Lstar": "model.lstar",
+    "MarkovSwitching": "regimes.markov",
+    "Setar": "regimes.setar",
+    "Lstar": "regimes.lstar",
     "StochasticVolatility": "model.stochastic_volatility",
     "GPBeta": "model.gp_beta",
 }
@@ -46,7 +46,7 @@ def each_part(value: Any, change: Callable[[dict], dict]) -> Any:
 
 
 def _from_version_1(source: dict[str, Any]) -> dict[str, Any]:
-    return source | {"spec": each_part(source["spec"], _tagged)}
+    return source | {"spec": each_part(source["spec"], lambda part: _reshaped(_tagged(part)))}
 
 
 def _tagged(part: dict[str, Any]) -> dict[str, Any]:
@@ -54,6 +54,30 @@ def _tagged(part: dict[str, Any]) -> dict[str, Any]:
     if name in _VERSION_1_TAGS:
         return {"@tag": _VERSION_1_TAGS[name], **part}
     return {"@class": name, "@module": None, **part}
+
+
+def _reshaped(part: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had orders in place of lags, no caps, and a model for each kind of regime."""
+    match part.get("@tag"):
+        case "mean.linear":
+            return part | {name: list(range(1, part[name] + 1)) for name in ("ar", "ma")}
+        case "variance.egarch" | "variance.stochastic":
+            return part | {"cap": None}
+        case "regimes.markov":
+            part["level_name"] = part.pop("level")
+            return _with_regimes(part, "chain", "switching", "level_name", "order_by")
+        case "regimes.setar" | "regimes.lstar" as tag:
+            has_sigmas = (
+                tag == "regimes.setar" and part["variance"].get("@tag") == "variance.constant"
+            )
+            switching = ["intercept", *["phi"] * bool(part["mean"]["ar"]), *["sigma"] * has_sigmas]
+            return _with_regimes(part | {"switching": switching}, "orders", "delay", "switching")
+    return part
+
+
+def _with_regimes(model: dict[str, Any], *names: str) -> dict[str, Any]:
+    regimes = {name: model.pop(name) for name in ("@tag", *names)}
+    return {"@tag": "model.univariate", **model, "regimes": regimes}
 
 
 _STEPS = [_from_version_1]

@@ -1,51 +1,38 @@
 """Factories for one series with regimes: hidden, or set by a threshold."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from itertools import chain
+from typing import Any, Unpack
 
 import numpy as np
 import pymc as pm
 
-from pymc_afts.components import variances
-from pymc_afts.components.chain import Chain
-from pymc_afts.components.errors import ERRORS
 from pymc_afts.components.means import LinearMean
-from pymc_afts.inputs.guesses import CheckData, checking
+from pymc_afts.components.variances import Variance
+from pymc_afts.factories.building import Draft, Options, draft, order
+from pymc_afts.factories.separation import separating_quantity
+from pymc_afts.inputs.guesses import checking
 from pymc_afts.inputs.levels import require_no_prices
 from pymc_afts.inputs.plausibility import require_enough
-from pymc_afts.inputs.validation import MAX_REGIMES, join_regressors, one_of, whole_number
-from pymc_afts.models.building import build, order, positive_or_none, width
-from pymc_afts.models.separation import separating_quantity
-from pymc_afts.models.switching import MarkovSwitching
-from pymc_afts.models.threshold import Lstar, Setar, Threshold
+from pymc_afts.inputs.validation import MAX_REGIMES, one_of, whole_number
+from pymc_afts.models.regimes.chain import Chain
+from pymc_afts.models.regimes.markov import Markov
+from pymc_afts.models.regimes.threshold import Lstar, Setar, Threshold, infers_threshold
 from pymc_afts.priors import Prior
 
 MAX_HIDDEN_STATES = 256
-VARIANCES = {
-    "constant": variances.Constant(),
-    "arch": variances.Garch(1, 0),
-    "garch": variances.Garch(),
-    "gjr_garch": variances.GjrGarch(),
-    "tar_garch": variances.TarGarch(),
-    "star_arch": variances.StarArch(),
-    "igarch": variances.Igarch(),
-    "egarch": variances.Egarch(),
-}
 
 
 def markov_switching(
     y: Any,
     regimes: int = 2,
-    ar: int = 0,
+    ar: int | Sequence[int] = 0,
     switching: Sequence[str] = ("intercept", "ar", "variance"),
     form: str = "intercept",
     *,
-    x: Any = None,
-    dist: str = "normal",
+    variance: str | Variance = "constant",
     order_by: str | None = None,
-    priors: Mapping[str, Any] | None = None,
-    name: str = "",
-    check_data: CheckData = True,
+    **options: Any,
 ) -> pm.Model:
     """An AR whose parameters switch with a hidden Markov chain.
 
@@ -59,68 +46,99 @@ def markov_switching(
     Parameters
     ----------
     y : Series, array or list
-    regimes, ar : int
+    regimes : int
+    ar : int or sequence of int
+        The order, or the lags themselves.
     switching : sequence of str
         What differs by regime: any of "intercept" (or "mean"), "ar", "variance" and "x".
     form : {"intercept", "mean"}
         "mean" is Hamilton's: the AR acts on ``y[t-k] - mean[s[t-k]]``.
+    variance : str or Variance
+        Such as "egarch", in place of the sigmas. If it switches, each regime runs its own.
     order_by : {"level", "variance"}, optional
         Regime 0 is the lowest in this. By default, whichever separates the data better.
-    x, dist, priors, name, check_data
-        As in `volatility_model`. The prior of staying in each regime is named "stay".
+    ma, mean, x, dist, priors, name, check_data
+        And the other keywords are as in `volatility_model`. The prior of staying in each regime is
+        named "stay".
 
     Examples
     --------
     >>> hamilton = afts.markov_switching(afts.datasets.gnp(), ar=4, form="mean", switching=["mean"])
     """
-    data, ar = join_regressors(y, x=x), order(ar, "ar", 0)
-    regimes = whole_number(regimes, "regimes", 2, MAX_REGIMES)
-    level = one_of(form, "form", ("intercept", "mean"))
-    names = {"intercept": level, "mean": level, "ar": "phi", "variance": "sigma", "x": "coef"}
-    chosen = [switching] if isinstance(switching, str) else switching
-    parameters = {names[one_of(what, "Each of switching", names)] for what in chosen}
-    if "coef" in parameters and x is None:
-        raise ValueError('switching has "x", but no x= was given.')
-    if not (parameters := parameters - ({"phi"} if not ar else set())):
+    parts = draft(y, variance, False, ar=ar, **options)
+    require_enough(parts.data["y"], parts.spec.conditioned, parts.check_data)
+    with checking(parts.check_data):
+        require_no_prices(parts.data["y"])
+    return _markov_model(parts, regimes, switching, form, order_by)
+
+
+def _markov_model(
+    parts: Draft, regimes: int, switching: Sequence[str], form: str, order_by: str | None
+) -> pm.Model:
+    spec, regimes = parts.spec, whole_number(regimes, "regimes", 2, MAX_REGIMES)
+    if spec.variance.is_latent:
         raise ValueError(
-            "Nothing switches: name the intercept, the variance, or an AR of order 1 or more."
+            "Stochastic volatility cannot have hidden regimes too: each has a filter of its own. "
+            'Use variance="egarch", or setar for regimes that earlier values choose.'
         )
-    memory = ar if level == "mean" and level in parameters else 0
+    level = one_of(form, "form", ("intercept", "mean"))
+    quantities = _switching(parts, switching, level)
+    memory = spec.mean.memory[0] if level == "mean" and "level" in quantities else 0
+    if level == "mean" and "intercept" not in spec.shapes:
+        raise ValueError('form="mean" needs the default mean, whose level it moves.')
+    if memory and (spec.mean.memory[1] or not spec.is_constant):
+        raise ValueError(
+            'With form="mean", MA terms or a moving variance would depend on the whole path of '
+            'regimes. Use form="intercept".'
+        )
     if regimes ** (memory + 1) > MAX_HIDDEN_STATES:
         raise ValueError(
             f'form="mean" needs regimes ** (ar + 1) = {regimes ** (memory + 1):,} hidden states; '
             f'the limit is {MAX_HIDDEN_STATES}. Lower ar, or use form="intercept".'
         )
-    require_enough(data["y"], ar, check_data)
-    with checking(check_data):
-        require_no_prices(data["y"])
-    spec = MarkovSwitching(
-        mean=LinearMean(ar, regressors=width(data, "x"), of_returns=False),
-        variance=variances.Constant(),
-        errors=ERRORS[one_of(dist, "dist", ERRORS)],
+    markov = Markov(
         chain=Chain(regimes, memory),
-        switching=tuple(sorted(parameters)),
-        level=level,
-        order_by=_ordering(order_by, parameters, level, priors or {}, data, ar),
+        switching=tuple(sorted(name for names in quantities.values() for name in names)),
+        level_name=level,
+        order_by=_ordering(order_by, quantities, parts),
     )
-    return build(spec, data, priors, name, check_data)
+    return parts.build(markov)
 
 
-def _ordering(
-    order_by: str | None, switching: set[str], level: str, priors: Mapping, data: dict, ar: int
-) -> str | None:
-    quantities = {"level": level, "variance": "sigma", "ar": "phi", "x": "coef"}
-    possible = [quantity for quantity, name in quantities.items() if name in switching]
-    if order_by is not None:
-        return one_of(
-            {"intercept": "level", "mean": "level"}.get(order_by, order_by), "order_by", possible
+def _switching(parts: Draft, chosen: Sequence[str], level: str) -> dict[str, list[str]]:
+    """The parameters of each quantity that switches. A user's own mean is common to all regimes."""
+    aliases = {"intercept": "level", "mean": "level", "ar": "ar", "variance": "variance", "x": "x"}
+    chosen = [chosen] if isinstance(chosen, str) else chosen
+    wanted = {aliases[one_of(what, "Each of switching", aliases)] for what in chosen}
+    own = parts.spec.mean.shapes if isinstance(parts.spec.mean, LinearMean) else {}
+    if "x" in wanted and "coef" not in own:
+        raise ValueError('switching has "x", but no x= was given to the default mean.')
+    parameters = {
+        "level": [level] * ("intercept" in own),
+        "variance": list(parts.spec.variance.shapes),
+        "ar": ["phi"] * ("phi" in own),
+        "x": ["coef"],
+    }
+    if not (found := {k: names for k, names in parameters.items() if k in wanted and names}):
+        raise ValueError(
+            "Nothing switches: name the intercept, the variance, or an AR of order 1 or more."
         )
-    if any(_tells_regimes_apart(priors.get(name)) for name in switching & {level, "sigma"}):
+    return found
+
+
+def _ordering(order_by: str | None, quantities: dict[str, list[str]], parts: Draft) -> str | None:
+    possible = list(quantities)
+    if order_by is not None:
+        aliases = {"intercept": "level", "mean": "level"}
+        return one_of(aliases.get(order_by, order_by), "order_by", possible)
+    telling = {*quantities.get("level", ()), "sigma", "omega"} & {*chain(*quantities.values())}
+    if any(_tells_regimes_apart(parts.priors.get(name)) for name in telling):
         return None
     if possible[:2] != ["level", "variance"]:
         return possible[0]
-    x = data["x"].to_numpy() if "x" in data else None
-    return separating_quantity(data["y"].to_numpy(), ar, x)
+    seen = parts.data["y"].notna()
+    x = parts.data["x"][seen].to_numpy() if "x" in parts.data else None
+    return separating_quantity(parts.data["y"][seen].to_numpy(), parts.spec.conditioned, x)
 
 
 def _tells_regimes_apart(prior: Any) -> bool:
@@ -129,18 +147,7 @@ def _tells_regimes_apart(prior: Any) -> bool:
     return prior is not None and not hasattr(prior, "create_variable")
 
 
-def markov_switching_garch(
-    y: Any,
-    regimes: int = 2,
-    *,
-    ar: int = 0,
-    x: Any = None,
-    dist: str = "t",
-    priors: Mapping[str, Any] | None = None,
-    name: str = "",
-    initial_variance: float | None = None,
-    check_data: CheckData = True,
-) -> pm.Model:
+def markov_switching_garch(y: Any, regimes: int = 2, **options: Unpack[Options]) -> pm.Model:
     """Markov-switching GARCH(1, 1), in the form of Haas, Mittnik and Paolella (2004).
 
     ::
@@ -156,17 +163,7 @@ def markov_switching_garch(
     --------
     >>> model = afts.markov_switching_garch(y, regimes=2)
     """
-    data = join_regressors(y, x=x)
-    spec = MarkovSwitching(
-        mean=LinearMean(order(ar, "ar", 0), regressors=width(data, "x")),
-        variance=variances.Garch(1, 1),
-        errors=ERRORS[one_of(dist, "dist", ERRORS)],
-        initial_variance=positive_or_none(initial_variance, "initial_variance"),
-        chain=Chain(whole_number(regimes, "regimes", 2, MAX_REGIMES)),
-        switching=("alpha", "beta", "omega"),
-        order_by="variance",
-    )
-    return build(spec, data, priors, name, check_data)
+    return _markov_model(draft(y, "garch", **options), regimes, ["variance"], "intercept", None)
 
 
 def setar(
@@ -198,8 +195,8 @@ def setar(
         By default two, or as many as `ar` or `threshold` imply.
     variance : str or Variance, default "constant"
         Or "garch", "gjr_garch" and so on: one variance equation in place of the sigmas.
-    x, dist, priors, name, initial_variance, check_data
-        As in `volatility_model`. `dist` is "normal" by default if the variance is constant.
+    ma, x, dist, priors, name, check_data
+        And the other keywords, but for `mean`, are as in `volatility_model`.
 
     Examples
     --------
@@ -211,7 +208,7 @@ def setar(
             raise ValueError("Give threshold as an argument or in priors, not both.")
         priors["threshold"] = threshold
     given: Any = priors.get("threshold")
-    is_inferred = given is None or isinstance(given, Prior)
+    is_inferred = infers_threshold(priors)
     if not is_inferred and not (np.diff(np.ravel(np.array(given, dtype=float))) > 0).all():
         raise ValueError(f"The thresholds must rise, unlike {given}.")
     if regimes is None:
@@ -219,9 +216,6 @@ def setar(
     regimes = whole_number(regimes, "regimes", 2, MAX_REGIMES)
     if not is_inferred and np.size(given) != regimes - 1:
         raise ValueError(f"{regimes} regimes need {regimes - 1} thresholds, not {np.size(given)}.")
-    is_constant = options.get("variance", "constant") in ("constant", variances.Constant())
-    if is_inferred and regimes > 2 and not is_constant:
-        raise ValueError("With a moving variance only one threshold is inferred: give threshold=.")
     return _threshold_model(Setar, y, ar, delay, regimes, priors=priors, **options)
 
 
@@ -249,29 +243,17 @@ def _threshold_model(
     delay: int,
     regimes: int,
     *,
-    variance: str | variances.Variance = "constant",
-    x: Any = None,
-    dist: str | None = None,
-    priors: Mapping[str, Any] | None = None,
-    name: str = "",
-    initial_variance: float | None = None,
-    check_data: CheckData = True,
+    variance: str | Variance = "constant",
+    **options: Any,
 ) -> pm.Model:
     orders = tuple(order(n, "ar", 0) for n in (ar if np.ndim(ar) else [ar] * regimes))
     if len(orders) != regimes:
         raise ValueError(f"ar has {len(orders)} orders, but there are {regimes} regimes.")
-    if not isinstance(variance, variances.Variance):
-        variance = VARIANCES[one_of(variance, "variance", VARIANCES)]
-    is_constant = isinstance(variance, variances.Constant)
-    if is_constant and initial_variance is not None:
-        raise ValueError("initial_variance needs a variance that moves.")
-    data = join_regressors(y, x=x)
-    spec = family(
-        mean=LinearMean(max(orders), regressors=width(data, "x"), of_returns=False),
-        variance=variance,
-        errors=ERRORS[one_of(dist or ("normal" if is_constant else "t"), "dist", ERRORS)],
-        initial_variance=positive_or_none(initial_variance, "initial_variance"),
-        orders=orders,
-        delay=order(delay, "delay"),
+    if options.get("mean") is not None:
+        raise ValueError("A threshold model takes no mean=: each regime's mean is its own AR.")
+    parts = draft(y, variance, False, ar=max(orders), **options)
+    switching = ["intercept", "phi"][: 1 + bool(max(orders))]
+    switching += ["sigma"] * (family is Setar and parts.spec.is_constant)
+    return parts.build(
+        family(orders=orders, delay=order(delay, "delay"), switching=tuple(switching))
     )
-    return build(spec, data, priors, name, check_data)

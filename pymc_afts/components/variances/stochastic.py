@@ -9,7 +9,7 @@ from pytensor.gradient import disconnected_grad
 from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.parameters import Parameters, Shapes, Tensors, logistic, share
-from pymc_afts.components.variances import Variance, capped
+from pymc_afts.components.variances.base import CAP, Variance, capped
 from pymc_afts.numerics.grid_filter import SPACING
 
 _REACH = (5, 7)  # Stationary standard deviations below and above the mean. Crashes lie above.
@@ -32,9 +32,10 @@ class LogVariance(Variance):
     """The state is the log variance's next mean, and the `spread` of the noise still to come."""
 
     leverage: bool = False
-    cap: float | None = None
+    cap: float | None = CAP
     """The largest |z| that leverage passes on. The exponential of an uncapped t has no mean."""
 
+    is_latent: ClassVar = True
     is_logarithmic: ClassVar = True
 
     @property
@@ -75,7 +76,12 @@ class LogVariance(Variance):
         return pt.exp(state["log_variance"])
 
     def update(
-        self, state: Tensors, shock: TensorVariable, variance: TensorVariable, p: Tensors
+        self,
+        state: Tensors,
+        shock: TensorVariable,
+        variance: TensorVariable,
+        row: Tensors,
+        p: Tensors,
     ) -> Tensors:
         return {
             "log_variance": self.drift(state["log_variance"], shock, p),

@@ -11,9 +11,10 @@ from pymc_afts.numerics.recursion import Tensors, recur
 from pymc_afts.priors import Prior
 
 GRID = 32
-"""How many splits stand for all, where each needs a pass of its own over the dates."""
+"""Where each split needs its own pass over the dates, only this many splits are scored."""
 
 NEVER = -1e30
+"""The log weight of a split that is not allowed. Unlike -inf, it leaves gradients finite."""
 
 
 def candidates(triggers: np.ndarray, regimes: int, order: int) -> Arrays:

@@ -1,50 +1,19 @@
 """Factories for one series with no regimes: any mean, any variance, any errors."""
 
-from collections.abc import Mapping
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pymc as pm
 
 from pymc_afts.components import variances
-from pymc_afts.components.errors import ERRORS
-from pymc_afts.components.means import LinearMean
-from pymc_afts.inputs.validation import join_regressors, one_of
-from pymc_afts.models.building import build, order, positive_or_none, width
-from pymc_afts.models.univariate import Univariate
-
-
-class Options(TypedDict, total=False):
-    """The keywords of `volatility_model`, which every factory here passes on."""
-
-    ar: int
-    ma: int
-    x: Any
-    variance_x: Any
-    in_mean: bool
-    dist: str
-    priors: Mapping[str, Any] | None
-    name: str
-    initial_variance: float | None
-    check_data: bool
+from pymc_afts.components.variances.base import CAP
+from pymc_afts.factories.building import Options, draft, order, positive_or_none
 
 
 def volatility_model(
-    y: Any,
-    variance: variances.Variance,
-    *,
-    ar: int = 0,
-    ma: int = 0,
-    x: Any = None,
-    variance_x: Any = None,
-    in_mean: bool = False,
-    dist: str = "t",
-    priors: Mapping[str, Any] | None = None,
-    name: str = "",
-    initial_variance: float | None = None,
-    check_data: bool = True,
+    y: Any, variance: str | variances.Variance, **options: Unpack[Options]
 ) -> pm.Model:
-    """Build a model from any variance component, your own included.
+    """Build a model from any mean, variance and law of errors, your own included.
 
     ::
 
@@ -54,27 +23,31 @@ def volatility_model(
     Parameters
     ----------
     y : Series, array or list
-        Returns, oldest first, in any units.
-    variance : Variance
-        The equation of h[t].
-    ar, ma : int
-        Orders of the mean. The first `ar` observations are conditioned on, and not scored.
+        Returns, oldest first, in any units. NaN is a date that was not observed.
+    variance : str or Variance
+        The equation of h[t]: "constant", the name of a factory such as "gjr_garch", or a part.
+    ar, ma : int or sequence of int
+        Orders of the mean, or the lags that it has, such as ``[1, 2, 12]``. The first
+        observations, up to the longest AR lag, are conditioned on and not scored.
+    mean : tensor, number, "zero" or Mean, optional
+        In the intercept's place: an expression of your own variables with a value for each date,
+        or one value. A `Mean` replaces all of m[t].
     x : Series, DataFrame or array, optional
         Regressors in the mean. Row t explains y[t].
     variance_x : Series, DataFrame or array, optional
         Regressors in the variance. They multiply omega by ``exp(variance_coef . x[t])``.
     in_mean : bool
         Add ``risk_premium * h[t]`` to the mean.
-    dist : {"t", "normal", "skewt"}
-        The law of z, with mean 0 and variance 1.
+    dist : {"t", "normal", "skewt", "ged"} or Errors
+        The law of z, with mean 0 and variance 1. By default t, or normal if h[t] is constant.
     priors : dict, optional
         By parameter: a `Prior`, a number to fix it, or a variable of an enclosing model.
     name : str
         A prefix for the variables, to nest several series in one model.
     initial_variance : float, optional
         The first scored variance. By default the recursion starts from the variance of `y`.
-    check_data : bool
-        Refuse data that look like prices, stale values or filled weekends.
+    check_data : bool or dict
+        Look for prices, stale values, splits and so on. ``{"stale": False}`` turns off one.
 
     Returns
     -------
@@ -85,23 +58,10 @@ def volatility_model(
     >>> from pymc_afts.components.variances import Garch
     >>> model = afts.volatility_model(y, Garch(p=2, q=1), ar=1)
     """
-    data = join_regressors(y, x=x, variance_x=variance_x)
-    is_constant = isinstance(variance, variances.Constant)
-    if is_constant and (in_mean or initial_variance is not None):
-        raise ValueError("in_mean and initial_variance need a variance that moves.")
-    spec = Univariate(
-        mean=LinearMean(
-            order(ar, "ar", 0), order(ma, "ma", 0), width(data, "x"), bool(in_mean), not is_constant
-        ),
-        variance=variance,
-        errors=ERRORS[one_of(dist, "dist", ERRORS)],
-        initial_variance=positive_or_none(initial_variance, "initial_variance"),
-        variance_regressors=width(data, "variance_x"),
-    )
-    return build(spec, data, priors, name, check_data)
+    return draft(y, variance, **options).build()
 
 
-def arma(y: Any, ar: int = 0, ma: int = 0, *, dist: str = "normal", **options: Any) -> pm.Model:
+def arma(y: Any, ar: Any = 0, ma: Any = 0, **options: Any) -> pm.Model:
     """ARMA with constant variance.
 
     ::
@@ -114,8 +74,9 @@ def arma(y: Any, ar: int = 0, ma: int = 0, *, dist: str = "normal", **options: A
     Examples
     --------
     >>> model = afts.arma(y, ar=2, ma=1)
+    >>> seasonal = afts.arma(y, ar=[1, 2, 12])
     """
-    return volatility_model(y, variances.Constant(), ar=ar, ma=ma, dist=dist, **options)
+    return volatility_model(y, variances.Constant(), ar=ar, ma=ma, **options)
 
 
 def arch(y: Any, p: int = 1, **options: Unpack[Options]) -> pm.Model:
@@ -242,9 +203,68 @@ def egarch(
     --------
     >>> model = afts.egarch(y, dist="skewt", cap=8)
     """
-    variance = variances.Egarch(order(p, "p"), order(q, "q"), shock_cap(cap, options.get("dist")))
+    variance = variances.Egarch(order(p, "p"), order(q, "q"), _cap(cap, options.get("dist")))
     return volatility_model(y, variance, **options)
 
 
-def shock_cap(cap: float | None, dist: Any) -> float | None:
-    return variances.CAP if cap is None and dist is None else positive_or_none(cap, "cap")
+def aparch(y: Any, p: int = 1, q: int = 1, **options: Unpack[Options]) -> pm.Model:
+    """Asymmetric power ARCH(p, q), of Ding, Granger and Engle (1993). With s[t]^2 = h[t]:
+
+    ::
+
+        s[t]^delta = omega + sum alpha[k] (|e[t-k]| - gamma[k] e[t-k])^delta
+                           + sum beta[k] s[t-k]^delta
+
+    `options` are the keywords of `volatility_model`: ``ar``, ``dist``, ``priors`` and so on.
+
+    Examples
+    --------
+    >>> zakoian = afts.aparch(y, priors={"delta": 1})
+    """
+    return volatility_model(y, variances.Aparch(order(p, "p"), order(q, "q", 0)), **options)
+
+
+def component_garch(y: Any, **options: Unpack[Options]) -> pm.Model:
+    """Engle and Lee's (1999) GARCH about a slow trend q[t].
+
+    ::
+
+        h[t] = q[t] + alpha (e[t-1]^2 - q[t-1]) + beta (h[t-1] - q[t-1])
+        q[t] = omega + rho q[t-1] + eta (e[t-1]^2 - h[t-1])
+
+    `options` are the keywords of `volatility_model`: ``ar``, ``dist``, ``priors`` and so on.
+
+    Examples
+    --------
+    >>> model = afts.component_garch(y)
+    """
+    return volatility_model(y, variances.ComponentGarch(), **options)
+
+
+def stochastic_volatility(
+    y: Any, *, leverage: bool = False, cap: float | None = None, **options: Unpack[Options]
+) -> pm.Model:
+    """Stochastic volatility: the log variance is an AR(1) with shocks of its own.
+
+    ::
+
+        e[t] = exp(s[t] / 2) z[t]
+        s[t+1] = mean_log_variance + persistence (s[t] - mean_log_variance) + vol_of_vol u[t]
+
+    u is standard normal or, with ``leverage=True``, ``leverage z[t]`` plus independent normal
+    noise that brings its variance to 1. The filter sums s out, so the model has a one-step
+    term for each date, and compares and backtests as GARCH does. `cap` bounds the z that leverage
+    passes on, as in `egarch`. The other arguments are those of `volatility_model`.
+
+    Examples
+    --------
+    >>> model = afts.stochastic_volatility(y, leverage=True)
+    """
+    if cap is not None and not leverage:
+        raise ValueError("cap= needs leverage=True.")
+    bound = _cap(cap, options.get("dist")) if leverage else CAP
+    return volatility_model(y, variances.LogVariance(bool(leverage), bound), **options)
+
+
+def _cap(cap: float | None, dist: Any) -> float | None:
+    return CAP if cap is None and dist is None else positive_or_none(cap, "cap")

@@ -1,71 +1,28 @@
 """Stochastic volatility, with the log variance summed out on a grid."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.errors import ERRORS
-from pymc_afts.components.log_variance import GRID_POINTS, LogVariance
 from pymc_afts.components.means import LinearMean
 from pymc_afts.components.mixture import Mixture
 from pymc_afts.components.parameters import Tensors
-from pymc_afts.inputs.validation import join_regressors, one_of
-from pymc_afts.models.building import build, order, width
+from pymc_afts.components.variances import Constant, LogVariance
+from pymc_afts.components.variances.stochastic import GRID_POINTS
+from pymc_afts.models import gaps
+from pymc_afts.models.regimes.base import Regimes
 from pymc_afts.models.specification import Data, Draws, Sampling, state_of
 from pymc_afts.models.univariate import Univariate
-from pymc_afts.models.volatility import shock_cap
 from pymc_afts.numerics.batches import Arrays, one_thread, size, stack
 from pymc_afts.numerics.elementary import vectorised
 from pymc_afts.numerics.fusion import compile_fused
 from pymc_afts.numerics.grid_filter import GridFilter
-from pymc_afts.numerics.recursion import recur
-
-
-def stochastic_volatility(
-    y: Any,
-    *,
-    leverage: bool = False,
-    ar: int = 0,
-    ma: int = 0,
-    x: Any = None,
-    dist: str | None = None,
-    cap: float | None = None,
-    priors: Mapping[str, Any] | None = None,
-    name: str = "",
-    check_data: bool = True,
-) -> pm.Model:
-    """Stochastic volatility: the log variance is an AR(1) with shocks of its own.
-
-    ::
-
-        e[t] = exp(s[t] / 2) z[t]
-        s[t+1] = mean_log_variance + persistence (s[t] - mean_log_variance) + vol_of_vol u[t]
-
-    u is standard normal or, with ``leverage=True``, ``leverage z[t]`` plus independent normal
-    noise that brings its variance to 1. The filter sums s out, so the model has a one-step
-    term for each date, and compares and backtests as GARCH does. `cap` bounds the z that leverage
-    passes on, as in `egarch`. The other arguments are those of `volatility_model`.
-
-    Examples
-    --------
-    >>> model = afts.stochastic_volatility(y, leverage=True)
-    """
-    if cap is not None and not leverage:
-        raise ValueError("cap= needs leverage=True.")
-    data = join_regressors(y, x=x)
-    spec = StochasticVolatility(
-        mean=LinearMean(order(ar, "ar", 0), order(ma, "ma", 0), width(data, "x")),
-        variance=LogVariance(bool(leverage), shock_cap(cap, dist) if leverage else None),
-        errors=ERRORS[one_of(dist or "t", "dist", ERRORS)],
-    )
-    return build(spec, data, priors, name, check_data)
+from pymc_afts.parts import has_users_parts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +38,7 @@ class StochasticVolatility(Univariate):
     @property
     def sampling(self) -> Sampling:
         # A gradient costs 50 times GARCH's, and the draws are nearly independent.
-        return Sampling(draws=500)
+        return replace(super().sampling, draws=500)
 
     def simulate_step(self, state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
         noise = state["spread"] * np.sqrt(2) * pt.erfinv(2 * row["uniform"] - 1)
@@ -90,7 +47,14 @@ class StochasticVolatility(Univariate):
         )
 
     def terms(self, known: Tensors, rows: Tensors, p: Tensors) -> TensorVariable:
-        return self._filter(known, rows, p)[1]["logp"]
+        if rows.keys() == {"y"} and self.mean == LinearMean() and not self.conditioned:
+            return _filter(self, {"shock": rows["y"] - p["intercept"]}, p)["logp"]
+        mean = self._mean_alone
+        _, laws = mean.run(mean.filter_step, known, rows, p | {"sigma": pt.ones(())})
+        return _filter(self, _shocks(rows, laws), p)["logp"]
+
+    def filtered(self, data: Data, draws: Draws, name: str) -> np.ndarray:
+        return self._mean_alone.filtered(data, _with_unit_sigma(draws), name)
 
     def log_likelihood(self, data: Data, draws: Draws, later: Data | None = None) -> np.ndarray:
         dates = self._dates(data, later)
@@ -99,7 +63,9 @@ class StochasticVolatility(Univariate):
 
     def volatility(self, data: Data, draws: Draws) -> np.ndarray:
         each = self._each(data, draws)
-        return np.sqrt([out["predicted"][:-1] @ np.exp(out["grid"]) for out in each])
+        return np.array(
+            [o["widening"] * np.sqrt(o["predicted"][:-1] @ np.exp(o["grid"])) for o in each]
+        )
 
     def latent_volatility(self, data: Data, draws: Draws, kind: str) -> np.ndarray:
         """Each draw's volatility is itself drawn, from its law given the dates."""
@@ -113,7 +79,11 @@ class StochasticVolatility(Univariate):
             weight = out["predicted"][:-1][dates]
             weight = weight / weight.sum(axis=1, keepdims=True) / size(draws)
             parts.append(
-                np.broadcast_arrays(weight, out["loc"][dates, None], np.exp(out["grid"] / 2))
+                np.broadcast_arrays(
+                    weight,
+                    out["loc"][dates, None],
+                    out["widening"][dates, None] * np.exp(out["grid"] / 2),
+                )
             )
         weight, loc, scale = (np.hstack(arrays) for arrays in zip(*parts, strict=True))
         points = [part[0].shape[1] for part in parts]
@@ -122,14 +92,14 @@ class StochasticVolatility(Univariate):
 
     def last_state(self, data: Data, draws: Draws) -> Arrays:
         """The next log variance's grid and law, padded to one length, and the mean's lags."""
-        lags = list(self.mean.start(pt.zeros(self.conditioned)))
 
         def end(out: Arrays) -> Arrays:
             spare = (0, GRID_POINTS - len(out["grid"]))
-            law = {"law": np.pad(out["predicted"][-1], spare), "grid": np.pad(out["grid"], spare)}
-            return law | {name: out[name] for name in lags}
+            return {"law": np.pad(out["predicted"][-1], spare), "grid": np.pad(out["grid"], spare)}
 
-        return stack(map(end, self._each(data, draws)), size(draws))
+        lags = self._mean_alone.last_state(data, _with_unit_sigma(draws))
+        lags.pop(gaps.COVARIANCE, None)  # It is in units of the unknown variance.
+        return lags | stack(map(end, self._each(data, draws)), size(draws))
 
     def next_states(self, draws: Draws, paths: int, rng: np.random.Generator) -> Arrays:
         state, log_variance = state_of(draws), np.empty(paths)
@@ -140,36 +110,21 @@ class StochasticVolatility(Univariate):
             own[:] = grid[edges[draw].searchsorted(evenly * edges[draw, -1])]
         return state | {"log_variance": log_variance, "spread": np.zeros(1)}
 
-    def expected_variance(self, draws: Draws, rows: Arrays, paths: Arrays) -> np.ndarray:
+    def expected_variance(self, draws: Draws, paths: Arrays) -> np.ndarray:
         """A path's own noise is undone first, since it is not among the shocks."""
         first = np.log(paths["volatility"][:, :1] ** 2)
         p = {k: np.resize(draws[k], len(first))[:, None] for k in self.variance.shapes}
         fading = p["persistence"] ** np.arange(paths["y"].shape[1])
         level = np.exp((p["mean_log_variance"] + fading * (first - p["mean_log_variance"])) / 2)
         quiet = paths | {"y": paths["mean"], "volatility": level}
-        return super().expected_variance(draws, rows, quiet)
+        return super().expected_variance(draws, quiet)
 
-    def _filter(self, known: Tensors, rows: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
-        """The mean's last state, and the filter's results."""
-        own = {name: p[name] for name in self.mean.shapes}
-        state = self.mean.start(known["presample"])
-        if state or self.mean.regressors:
-            last, means = recur(self._mean_step, state, rows, own)
-            loc = means["loc"]
-        else:
-            last, loc = {}, pt.full_like(rows["y"], p["intercept"])
-        shock, grid = (rows["y"] - loc)[:, None], self.variance.grid(p)
-        logp = vectorised(self.errors.logpdf(shock, pt.exp(grid.points), p))
-        centres = grid.position(self.variance.drift(grid.points[None], shock, p))
-        terms, predicted, gain = GridFilter()(logp, centres, grid.first_law)
-        # The derivative of a log-likelihood by a state's log density is that state's probability.
-        smoothed = pytensor.grad(terms.sum(), logp)
-        results = {"logp": terms, "predicted": predicted, "smoothed": smoothed}
-        return last, results | {"filtered": gain * predicted[:-1], "loc": loc, "grid": grid.points}
-
-    def _mean_step(self, state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
-        loc = self.mean.predict(state, row, pt.zeros(()), p)
-        return self.mean.update(state, row["y"], row["y"] - loc), {"loc": loc}
+    @property
+    def _mean_alone(self) -> Univariate:
+        """The mean does not depend on the variance, so it is filtered first, with one of 1."""
+        return Univariate(
+            mean=self.mean, variance=Constant(), errors=self.errors, regimes=self.regimes
+        )
 
     def _dates(self, data: Data, later: Data | None) -> slice:
         return slice(len(self.scored(data)) if later else 0, None)
@@ -178,31 +133,66 @@ class StochasticVolatility(Univariate):
         self, data: Data, draws: Draws, later: Data | None = None, latent: str = ""
     ) -> Iterator[Arrays]:
         """Each draw's results, over the scored dates and any later ones."""
-        rows = self.rows(data, self.conditioned)
-        more = self.rows(later) if later else {name: a[:, :0] for name, a in rows.items()}
-        arrays = [np.concatenate([rows[name][0], more[name][0]]) for name in self._row_names]
-        function, presample = _compiled(self.with_priors({}), latent), self.known(data)["presample"]
+        mean, unit = self._mean_alone, _with_unit_sigma(draws)
+        runs = [
+            mean.walk(mean.filter_step, data, unit, part)[1]
+            for part in [None, later][: 1 + bool(later)]
+        ]
+        laws = {k: np.concatenate([run[k] for run in runs], axis=1) for k in ("loc", "volatility")}
+        y = np.concatenate([self.rows(data)["y"], later["y"] if later else []])
+        own = replace(self, mean=LinearMean(), regimes=Regimes(), priors=())
+        function = (_compiled.__wrapped__ if has_users_parts(own) else _compiled)(own, latent)
         for draw in range(size(draws)):
-            values = [np.array(draws[name][draw]) for name in self.shapes]
-            yield function(presample, *arrays, *values)
+            loc, widening = laws["loc"][draw], laws["volatility"][draw]
+            values = [
+                np.array(draws[name][draw]) for name in own.variance.shapes | own.errors.shapes
+            ]
+            yield function(y, loc, widening, *values) | {"loc": loc, "widening": widening}
 
-    @property
-    def _row_names(self) -> list[str]:
-        return ["y", "x"] if self.mean.regressors else ["y"]
+
+def _with_unit_sigma(draws: Draws) -> Draws:
+    """The draws, for the mean alone. It finds its own last state, whose covariance ours lacks."""
+    stateless = {name: values for name, values in draws.items() if not state_of({name: values})}
+    return stateless | {"sigma": np.ones(size(draws))}
+
+
+def _shocks(rows: Tensors, laws: Tensors) -> Tensors:
+    """After a gap, an unseen lag widens the law of y, and so shrinks the shock that it implies."""
+    shock = rows["y"] - laws["loc"]
+    if gaps.MISSING not in rows:
+        return {"shock": shock}
+    seen = 1 - rows[gaps.MISSING]
+    shock = pt.switch(seen, shock, 0.0) / laws["volatility"]
+    return {"shock": shock, "seen": seen, "log_widening": seen * pt.log(laws["volatility"])}
+
+
+def _filter(spec: StochasticVolatility, rows: Tensors, p: Tensors) -> Tensors:
+    shock, grid = rows["shock"][:, None], spec.variance.grid(p)
+    logp = vectorised(spec.errors.logpdf(shock, pt.exp(grid.points), p))
+    logp = logp * rows["seen"][:, None] if "seen" in rows else logp
+    centres = grid.position(spec.variance.drift(grid.points[None], shock, p))
+    terms, predicted, gain = GridFilter()(logp, centres, grid.first_law)
+    return {
+        "logp": terms * rows["seen"] - rows["log_widening"] if "seen" in rows else terms,
+        "grid": grid.points,
+        "predicted": predicted,
+        "filtered": gain * predicted[:-1],
+        # The derivative of a log-likelihood by a state's log density is that state's probability.
+        "smoothed": pytensor.grad(terms.sum(), logp),
+    }
 
 
 @lru_cache(64)
 @one_thread
 def _compiled(spec: StochasticVolatility, latent: str) -> Callable[..., Arrays]:
     """The filter at one draw. The `latent` laws cost as much again, so each is asked for."""
-    presample = pt.vector(shape=(spec.conditioned,))
-    shapes = {"y": (None,), "x": (None, spec.mean.regressors)}
-    rows = {name: pt.tensor(shape=shapes[name]) for name in spec._row_names}
-    p = {name: pt.tensor(shape=tuple(dims.values())) for name, dims in spec.shapes.items()}
-    last, results = spec._filter({"presample": presample}, rows, p)
+    y, loc, widening = pt.dvectors(3)
+    shapes = spec.variance.shapes | spec.errors.shapes
+    p = {name: pt.tensor(shape=tuple(dims.values())) for name, dims in shapes.items()}
+    rows = _shocks({"y": y, gaps.MISSING: pt.isnan(y)}, {"loc": loc, "volatility": widening})
     unwanted = {"filtered", "smoothed"} - {latent}
-    wanted = {k: v for k, v in (last | results).items() if k not in unwanted}
-    function = compile_fused([presample, *rows.values(), *p.values()], list(wanted.values()))
+    wanted = {k: v for k, v in _filter(spec, rows, p).items() if k not in unwanted}
+    function = compile_fused([y, loc, widening, *p.values()], list(wanted.values()))
     return one_thread(lambda *values: dict(zip(wanted, function(*values), strict=True)))
 
 

@@ -13,7 +13,7 @@ from xarray.core import indexing
 
 from pymc_afts.components.parameters import RAW
 from pymc_afts.inputs.dates import plain_dates
-from pymc_afts.models.specification import Draws, Source
+from pymc_afts.models.specification import POSITION, Draws, Source
 from pymc_afts.numerics.batches import size, take, thin
 
 PATH_DRAWS = 1000
@@ -38,6 +38,9 @@ def parameter_draws(idata: xr.DataTree, source: Source) -> Draws:
             draws[name] = np.broadcast_to(fixed[variable].to_numpy(), shape)
         else:
             raise ValueError(f"The posterior has no {variable!r}, so it is not this model's.")
+    for name in source.spec.by_date:
+        values = posterior[source.named(name)].transpose("chain", "draw", ...).to_numpy()
+        draws |= {name: values.reshape(count, -1), POSITION: np.arange(count)}
     return draws
 
 

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import Parameters, Shapes, Tensors, share, split
+from pymc_afts.components.parameters import Parameters, Shapes, Tensors, as_array, share, split
 from pymc_afts.parts import Part
 from pymc_afts.priors import Prior
 
@@ -54,12 +55,14 @@ class Chain(Part):
         successors = np.arange(len(self.states) * self.regimes) // self.regimes
         return belief * (self.moves(p) * ratio[successors.reshape(self.regimes, -1)]).sum(axis=0)
 
-    def current(self, law: np.ndarray) -> np.ndarray:
+    def current(self, law: Any) -> Any:
         """The law of the current regime, from that of the hidden state on the last axis."""
-        return law.reshape(*law.shape[:-1], self.regimes, -1).sum(axis=-1)
+        return law.reshape((*law.shape[:-1], self.regimes, self.regimes**self.memory)).sum(axis=-1)
 
     def declare(self, p: Parameters) -> None:
         k = self.regimes
+        if p.is_fixed("transition"):
+            require_stochastic(as_array(p.priors["transition"], "transition", (k, k)))
         p.shapes["stay"] = {"regime": k}
         prior = p.priors.get("transition")
         if prior is not None and "stay" in p.priors:

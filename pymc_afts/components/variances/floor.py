@@ -10,7 +10,7 @@ def default_floor(p: Parameters) -> TensorVariable:
     """An omega whose long-run variance is near the sample's, or near `log_variance` if given."""
     slack = pt.maximum(1 - p["persistence"], 1e-12)
     if "log_variance" in p:
-        return p.scale**2 * pt.exp(p["log_variance"]) * slack
+        return p.scale**2 * pt.exp(p["log_variance"] - usual_log_multiplier(p)) * slack
     # Long series pin down omega, and short ones omega / slack. Sampling between the two suits both.
     raw = logistic("omega", pt.log(slack) / 2 + 0.1, 0.4)
     return p.scale**2 * pt.sqrt(slack) * pt.exp(raw - usual_log_multiplier(p))

@@ -1,7 +1,7 @@
 """The form of a variance equation, found by evaluating it, so a user's is judged as ours is."""
 
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
@@ -10,9 +10,7 @@ from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.parameters import Tensors
 from pymc_afts.numerics.batches import compute
-
-if TYPE_CHECKING:
-    from pymc_afts.components.variances import Variance
+from pymc_afts.parts import is_built_in
 
 _SIZES = np.array([0.003, 0.4, 1.3, 4.0, 70.0])
 _LEVELS = np.array([1e-12, 1e-4, 1.0, 1e4, 1e30])
@@ -29,12 +27,11 @@ class Form(NamedTuple):
     """Its slope at a high h is a + b z^2, with one a and b for falls and another for rises."""
 
 
-def form_of(variance: "Variance") -> Form:
-    is_ours = type(variance).__module__.startswith("pymc_afts.")
-    return _remembered(variance) if is_ours else _probe(variance)
+def form_of(variance: Any) -> Form:
+    return _remembered(variance) if is_built_in(type(variance)) else _probe(variance)
 
 
-def _probe(variance: "Variance") -> Form:
+def _probe(variance: Any) -> Form:
     rng = np.random.default_rng(0)
     p = {k: rng.uniform(0.5, 0.9, tuple(dims.values())) for k, dims in variance.shapes.items()}
     z, h = np.meshgrid(np.r_[-_SIZES, _SIZES], _LEVELS)

@@ -1,0 +1,1 @@
+"""Structures of regimes: none, a hidden Markov chain, or a threshold."""

@@ -1,0 +1,1 @@
+"""Tables and test statistics of draws and residuals, for results and plots alike."""
