@@ -48,13 +48,15 @@ def study(name, y, seeds):
     x = y / 2 + np.random.default_rng(0).normal(0, y.std(), len(y))
     regressors, future = ({"x": x}, {"x": x.to_numpy()[:250]}) if name == "gp_beta" else ({}, {})
     model = getattr(afts, name)(y, **regressors)
-    fits = [afts.fit(model, random_seed=seed, progressbar=False) for seed in range(seeds)]
-    row = {}
-    for label, each in (("paths", [fits[0]] * seeds), ("fit too", fits)):
-        runs = [figures(fit, seed, future) for seed, fit in enumerate(each)]
-        volatility, risk, said, said_of_risk = zip(*runs, strict=True)
-        row |= {f"volatility, {label}": spread(volatility), f"risk, {label}": spread(risk)}
-    return row | {"volatility flagged": np.mean(said), "risk flagged": np.mean(said_of_risk)}
+    fits = (afts.fit(model, cores=1, random_seed=seed, progressbar=False) for seed in range(seeds))
+    runs = [figures(fit, seed, future) for seed, fit in enumerate(fits)]
+    volatility, risk, said, said_of_risk = zip(*runs, strict=True)
+    return {
+        "Volatility, %": 100 * spread(volatility),
+        "Flagged": sum(said),
+        "VaR and ES, %": 100 * spread(risk),
+        "Flagged too": sum(said_of_risk),
+    }
 
 
 if __name__ == "__main__":
@@ -62,5 +64,5 @@ if __name__ == "__main__":
     for name in sys.argv[2:] or MODELS:
         for label, y in series().items():
             rows[name, label] = study(name, y, seeds)
-            print(name, label, *(f"{v:.3f}" for v in rows[name, label].values()), file=sys.stderr)
+            print(name, label, *(f"{v:.1f}" for v in rows[name, label].values()), file=sys.stderr)
     show(pd.DataFrame(rows).T.reset_index(names=["Factory", "Series"]))

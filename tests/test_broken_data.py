@@ -186,7 +186,7 @@ def test_closing_times_in_two_zones_are_named():
 
 
 def test_inner_dates_with_no_regressors_are_named():
-    with pytest.warns(afts.DataWarning, match=r"1 of them lie inside y \(2018-03-01\)"):
+    with pytest.warns(afts.DataWarning, match="inside y .* not observed: 2018-03-01"):
         afts.garch(Y, x=noise(Y.index).drop(pd.Timestamp("2018-03-01"))[2:])
 
 
