@@ -1,17 +1,16 @@
 """Run tensor code on NumPy arrays, once for each posterior draw."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import wraps
-from threading import RLock
 
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import vectorize_graph
 
-from pymc_afts.numerics import loops
 from pymc_afts.numerics.generated import GeneratedOp
-from pymc_afts.numerics.recursion import Tensors, recur
+from pymc_afts.numerics.lock import locked
+from pymc_afts.numerics.recursion import Tensors, forward_loop, recur
+from pymc_afts.numerics.step import Step
 from pymc_afts.numerics.unroll import unroll
 from pymc_afts.numerics.writer import EachDraw, Source
 
@@ -19,24 +18,10 @@ type Arrays = dict[str, np.ndarray]
 
 _BATCH = 500_000  # Entries of output, so that those which are not kept never fill the memory.
 
-_pytensor = RLock()
+one_thread = locked
 
 
-def one_thread[**P, R](function: Callable[P, R]) -> Callable[P, R]:
-    """PyTensor's compiler and its functions keep state, so threads must take turns at them.
-
-    Each turn is in double precision, which our kernels need, whatever the user's `floatX`.
-    """
-
-    @wraps(function)
-    def in_turn(*args: P.args, **kwargs: P.kwargs) -> R:
-        with _pytensor, pytensor.config.change_flags(floatX="float64"):
-            return function(*args, **kwargs)
-
-    return in_turn
-
-
-@one_thread
+@locked
 def evaluate(function: Callable[[Tensors], Tensors], draws: Mapping[str, np.ndarray]) -> Arrays:
     """Apply a small function to every draw at once, in NumPy, with nothing to compile."""
     one = {name: pt.tensor(shape=values.shape[1:]) for name, values in draws.items()}
@@ -55,7 +40,7 @@ def evaluate(function: Callable[[Tensors], Tensors], draws: Mapping[str, np.ndar
     }
 
 
-@one_thread
+@locked
 def recur_draws(
     step: Callable[[Tensors, Tensors, Tensors], tuple[Tensors, Tensors]],
     state: Arrays,
@@ -102,14 +87,14 @@ def recur_draws(
 class _ForEachDraw(GeneratedOp):
     __props__ = ("step",)
 
-    def __init__(self, step: loops.Step) -> None:
+    def __init__(self, step: Step) -> None:
         self.step = step
 
     def source(self) -> Source:
-        return loops.forward(self.step, EachDraw)
+        return forward_loop(self.step, EachDraw)
 
 
-@one_thread
+@locked
 def compute(function: Callable[[Tensors], pt.TensorVariable], values: Arrays) -> np.ndarray:
     """Apply a small function once, node by node, which is quicker than preparing to repeat it."""
     inputs = {name: pt.tensor(shape=np.shape(value)) for name, value in values.items()}

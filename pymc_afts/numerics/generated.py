@@ -22,7 +22,7 @@ from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_functi
 from pytensor.link.numba.dispatch import basic
 
 from pymc_afts.numerics import disk_cache
-from pymc_afts.numerics.writer import Source
+from pymc_afts.numerics.writer import Callee, Source
 
 disk_cache.heal_on_reading()
 
@@ -46,7 +46,7 @@ class KernelOp(Op):
     def kernel(self) -> Callable:
         raise NotImplementedError
 
-    def cache_key(self) -> str:
+    def cache_key(self) -> str | None:
         return _digest([str(self), *map(_source, self.modules)])
 
     def run(self, *inputs: np.ndarray) -> Any:
@@ -68,12 +68,12 @@ class GeneratedOp(KernelOp):
     def kernel(self) -> Callable:
         return _generate(self)[0]
 
-    def cache_key(self) -> str:
+    def cache_key(self) -> str | None:
         return _generate(self)[1]
 
 
 @basic.register_funcify_and_cache_key(KernelOp)
-def _(op: KernelOp, **_: Any) -> tuple[Callable, str]:
+def _(op: KernelOp, **_: Any) -> tuple[Callable, str | None]:
     return op.kernel(), op.cache_key()
 
 
@@ -95,27 +95,36 @@ def pointer(_: Any, address: Any) -> Any:
 
 
 @cache
-def _generate(op: GeneratedOp) -> tuple[Callable, str]:
-    """The Numba function of an Op, and the key under which it is cached on disk."""
+def _generate(op: GeneratedOp) -> tuple[Callable, str | None]:
+    """The Numba function of an Op, and the key under which it is cached on disk, if it can be."""
     source = op.source()
     scope = dict(_SCOPE)
-    keys = [source.text, repr(_OPTIONS)]
-    for i, (call, arity) in enumerate(source.calls):
-        node = call.make_node(*[ps.float64() for _ in range(arity)])
-        scope[f"call{i}"], key = basic.numba_funcify_ensure_cache(call, node=node)
-        keys.append(key or str(call))
-    key = _digest(keys)
+    keys: list[str | None] = [source.text, repr(_OPTIONS)]
+    for i, callee in enumerate(source.calls):
+        scope[f"call{i}"], key = _callable(callee)
+        keys.append(key)
+    key = None if None in keys else _digest(list(map(str, keys)))
     python = compile_numba_function_src(source.text, "kernel", scope, cache_key=key)
-    return numba.njit(python, cache=config.numba__cache, no_cfunc_wrapper=True, **_OPTIONS), key
+    cached = key is not None and config.numba__cache
+    return numba.njit(python, cache=cached, no_cfunc_wrapper=True, **_OPTIONS), key
+
+
+def _callable(callee: Callee) -> tuple[Callable, str | None]:
+    """What compiled code can call in its place, and its key in the cache."""
+    if isinstance(callee, Function):
+        body = callee.vm.jit_fn.py_func
+        return basic.numba_njit(body), CACHED_SRC_FUNCTIONS.get(body)
+    op, arity = callee
+    node = op.make_node(*[ps.float64() for _ in range(arity)])
+    function, key = basic.numba_funcify_ensure_cache(op, node=node)
+    return function, key or str(op)
 
 
 def callback(text: str, signature: Any, function: Function | None = None, **scope: Any) -> Any:
     """A C callback, cached on disk, from the text of a `callback` that may call `function`."""
     key: str | None = ""
     if function is not None:
-        jitted = function.vm.jit_fn.py_func
-        key = CACHED_SRC_FUNCTIONS.get(jitted)
-        scope["function"] = basic.numba_njit(jitted)
+        scope["function"], key = _callable(function)
     if key is not None:
         key = _digest([text, key, _source(__name__)])
     python = compile_numba_function_src(text, "callback", _SCOPE | scope, cache_key=key)

@@ -1,43 +1,31 @@
-"""Write a step's graph as tight loops: forward over the dates, and back for the gradient."""
+"""Loops over the dates for a small step, with each entry of its arrays in a scalar variable.
+
+The gradient takes two passes. The first runs forward and stores a few values of each date on a
+tape. The second runs back, and carries the gradient of all later outputs by the state.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pytensor.tensor as pt
-from pytensor.gradient import grad
-from pytensor.graph.fg import FrozenFunctionGraph
 
+from pymc_afts.numerics.step import Step, pull_back
 from pymc_afts.numerics.terms import Scalar, Term, as_combination, symbols, term, walk
 from pymc_afts.numerics.unroll import unroll
 from pymc_afts.numerics.writer import Source, Writer
 
+# Quicker to compute again on the way back than to store on the tape.
 _CHEAP = {"symbol", "add", "mul", "abs", "lt", "le", "gt", "ge", "maximum", "minimum", "switch"}
 
 
-@dataclass(frozen=True)
-class Step:
-    """The graph (states, rows, constants) -> (next states, outputs) of one date."""
-
-    graph: FrozenFunctionGraph
-    states: int
-    rows: int
-
-    def split[T](self, inputs: Sequence[T]) -> tuple[list[T], list[T], list[T]]:
-        """The states, the rows (or their sequences) and the constants among `inputs`."""
-        first, second = self.states, self.states + self.rows
-        return list(inputs[:first]), list(inputs[first:second]), list(inputs[second:])
-
-
 class _Loop:
-    """What every loop over a step starts from: its unknowns, and its arguments loaded."""
+    """The start of every loop: a symbol for each entry of the inputs, and code to load them."""
 
     def __init__(self, step: Step, writer: type[Writer] = Writer) -> None:
         self.step, inputs = step, step.graph.inputs
         self.code = writer(len(inputs))
-        varying = step.states + step.rows
+        varying = step.states + step.sequences
         self.inputs = [symbols(v.type.shape, i < varying) for i, v in enumerate(inputs)]
         self.states, self.rows, constants = step.split(self.inputs)
         starts, self.sequences, arguments = step.split(self.code.arguments)
@@ -73,11 +61,13 @@ def adjoint(step: Step, wanted: tuple[int, ...]) -> Source:
     """
     loop = _Loop(step)
     code = loop.code
+    # The gradient of all later dates' outputs by the next states. `past` is that by this date's.
     future = [symbols(state.shape, varying=True) for state in loop.states]
     following, output, gradients = _differentiate(step, loop.inputs, future)
     past, by_row, _ = step.split(gradients)
     per_date = {i + 1 + step.states: entries for i, entries in enumerate(by_row)}
-    summed = {i: [output, *gradients][i] for i in wanted if i == 0 or i > step.states + step.rows}
+    last_row = step.states + step.sequences
+    summed = {i: [output, *gradients][i] for i in wanted if i == 0 or i > last_row}
     stored = {i: code.allocate("n", *per_date[i].shape) for i in wanted if i in per_date}
 
     carried = [_shortened(value, _flat(future)) for value in _flat(past)]
@@ -100,19 +90,18 @@ def _differentiate(
     step: Step, values: list[np.ndarray], future: list[np.ndarray]
 ) -> tuple[list[np.ndarray], np.ndarray, list[np.ndarray]]:
     """Next states, output, and the gradient of this and all later outputs by each input."""
-    inputs = [v.type() for v in step.graph.inputs]
-    *following, output = step.graph.bind(inputs)
+    inputs, (*following, output) = step.thawed()
     cotangents = [state.type() for state in following]
-    cost = pt.add(output, *[(s * c).sum() for s, c in zip(following, cotangents, strict=True)])
-    gradients = grad(cost, inputs, disconnected_inputs="ignore")
+    gradients = pull_back([output, *following], [1.0, *cotangents], inputs)
     results = unroll([*inputs, *cotangents], [*following, output, *gradients], values + future)
     return results[: step.states], results[step.states], results[step.states + 1 :]
 
 
 def _shortened(gradient: Scalar, future: list[Term]) -> Scalar:
-    """A gradient as a + b * the next date's, so that each date waits on the next for one step.
+    """Regroup a state's gradient as a + b * g, where g is the gradient carried from the next date.
 
-    If it follows from several of the next date's, their weights would cost more than the wait.
+    Neither a nor b needs g, so the processor computes them while it is still at work on g. A
+    gradient that needs several carried ones is left alone, as their b's cost more than that saves.
     """
     terms = list(walk([gradient]))
     waiting = set(future).intersection(terms)
@@ -125,7 +114,7 @@ def _shortened(gradient: Scalar, future: list[Term]) -> Scalar:
 
 
 def _tape(loop: _Loop, following: list[Scalar], backward: list[Scalar]) -> np.ndarray:
-    """Run forward, keeping the states and costly terms that the way back will need."""
+    """Write the forward pass, which stores the states and costly terms that `backward` uses."""
     states = _flat(loop.states)
     kept = {t for t in walk(following) if t.varying and t.op not in _CHEAP}.union(states)
     taped = np.array([t for t in walk(backward, kept.__contains__) if t in kept], dtype=object)
@@ -139,9 +128,10 @@ def _tape(loop: _Loop, following: list[Scalar], backward: list[Scalar]) -> np.nd
 
 
 class _Sums:
-    """Running sums over dates, whose constant weights are applied once, at the end.
+    """Sums over the dates, with as little work as possible on each date.
 
-    Logarithms are kept as a product, and taken once in many dates.
+    The sum of w * x[t] is w times the sum of x[t]. The sum of log x[t] is the log of their
+    product, which is taken only when that product nears overflow or underflow.
     """
 
     def __init__(self, code: Writer, values: list[Scalar]) -> None:
@@ -169,7 +159,10 @@ class _Sums:
 
 
 def _regrouped(combinations: dict[Scalar, dict]) -> dict[Scalar, dict]:
-    """Each running sum takes a register, so the parts that only one value uses share a sum."""
+    """Merge the parts that only one value uses, given each value as {part: weight}.
+
+    Every part gets a running sum in a register of the processor, and registers are few.
+    """
     uses = Counter(part for weights in combinations.values() for part in weights)
 
     def regroup(weights: dict) -> dict:

@@ -1,6 +1,7 @@
 """The recursion driver: `pytensor.scan`, run as a tight loop wherever Numba can run."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pytensor
@@ -14,12 +15,17 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.basic import register_canonicalize, register_specialize
 
-from pymc_afts.numerics import loops
+from pymc_afts.numerics import array_loops, loops
 from pymc_afts.numerics.generated import GeneratedOp
-from pymc_afts.numerics.loops import Step
-from pymc_afts.numerics.writer import Source
+from pymc_afts.numerics.step import Step
+from pymc_afts.numerics.unroll import NotUnrollable
+from pymc_afts.numerics.writer import Source, Writer
 
 type Tensors = dict[str, TensorVariable]
+
+# Unrolled, a step of this size takes as long to compile as any step on arrays. Twice the size
+# takes over twice as long. Hamilton's form passes it between 81 and 125 hidden states.
+MOST_SCALARS = 2500
 
 
 def recur(
@@ -30,8 +36,9 @@ def recur(
 ) -> tuple[Tensors, Tensors]:
     """Scan `step(state, row, constants) -> (next state, outputs)` over the dates.
 
-    Every shape but the number of dates must be static and small: the loop holds each entry as
-    a scalar. Returns the last state, and the outputs by date.
+    Every shape but the number of dates must be static. A small step is unrolled to scalars; a
+    large one, or one with linear algebra, runs on arrays. Returns the last state, and the outputs
+    by date.
     """
     groups = [
         {k: pt.cast(v, "float64") for k, v in g.items()} for g in (state, sequences, constants)
@@ -52,6 +59,23 @@ def recur(
     return dict(zip(now, last, strict=True)), dict(zip(outputs, by_date, strict=True))
 
 
+def forward_loop(step: Step, writer: type[Writer] = Writer) -> Source:
+    return _write(loops.forward, array_loops.forward, step, writer)
+
+
+def _write(unrolled: Callable, on_arrays: Callable, step: Step, option: Any) -> Source:
+    """Scalars are the quickest to run, but their code grows with the step."""
+    if unknown := [v.type.shape for v in step.graph.inputs if None in v.type.shape]:
+        raise ValueError(
+            f"A recursion needs every length but the number of dates, and got {unknown[0]}. "
+            "Give it with pt.specify_shape."
+        )
+    if step.size <= MOST_SCALARS:
+        with suppress(NotUnrollable):
+            return unrolled(step, option)
+    return on_arrays(step, option)
+
+
 class Recursion(GeneratedOp):
     """(first states, sequences, constants) -> (last states, outputs by date)."""
 
@@ -70,7 +94,7 @@ class Recursion(GeneratedOp):
         return Apply(self, inputs, [pt.tensor(dtype="float64", shape=s) for s in shapes])
 
     def source(self) -> Source:
-        return loops.forward(self.step)
+        return forward_loop(self.step)
 
     def scan(self, *inputs: TensorVariable) -> list[TensorVariable]:
         """The same outputs, from the plain `pytensor.scan`."""
@@ -78,7 +102,7 @@ class Recursion(GeneratedOp):
         states, sequences, constants = step.split(inputs)
 
         def body(*args: TensorVariable) -> list[TensorVariable]:
-            rows, rest = args[: step.rows], args[step.rows :]
+            rows, rest = args[: step.sequences], args[step.sequences :]
             values = [*rest[: step.states], *rows, *rest[step.states :]]
             shaped = zip(values, step.graph.inputs, strict=True)
             return step.graph.bind([pt.specify_shape(v, like.type.shape) for v, like in shaped])
@@ -100,15 +124,14 @@ class Recursion(GeneratedOp):
         used = {i: c for i, c in enumerate(cotangents) if not isinstance(c.type, DisconnectedType)}
         if min(used) < step.states:
             raise NotImplementedError("The last state of a recursion has no gradient.")
-        arguments = [v.type() for v in step.graph.inputs]
-        results = step.graph.bind(arguments)
+        arguments, results = step.thawed()
         weights = [results[i].type() for i in used]
         output = pt.add(*[(results[i] * w).sum() for i, w in zip(used, weights, strict=True)])
-        cut = step.states + step.rows
+        cut = step.states + step.sequences
         graph = FrozenFunctionGraph.from_io(
             [*arguments[:cut], *weights, *arguments[cut:]], [*results[: step.states], output]
         )
-        total = Total(Step(graph, step.states, step.rows + len(used)))
+        total = Total(Step(graph, step.states, step.sequences + len(used)))
         _, *gradients = total(*inputs[:cut], *used.values(), *inputs[cut:])
         return gradients[:cut] + gradients[cut + len(used) :]
 
@@ -133,7 +156,7 @@ class Total(GeneratedOp):
         return Apply(self, inputs, [results[i] for i in self.wanted])
 
     def source(self) -> Source:
-        return loops.adjoint(self.step, self.wanted)
+        return _write(loops.adjoint, array_loops.adjoint, self.step, self.wanted)
 
     def scan(self, *inputs: TensorVariable) -> list[TensorVariable]:
         """The same outputs, from the plain `pytensor.scan` and PyTensor's gradient of it."""
@@ -165,10 +188,9 @@ def sum_inside_the_loop(fgraph: FunctionGraph, node: Apply) -> Any:
     step = terms.owner.op.step
     if terms.index < step.states or node.outputs[0].ndim:
         return None
-    arguments = [v.type() for v in step.graph.inputs]
-    results = step.graph.bind(arguments)
+    arguments, results = step.thawed()
     graph = FrozenFunctionGraph.from_io(arguments, [*results[: step.states], results[terms.index]])
-    return Total(Step(graph, step.states, step.rows))(*terms.owner.inputs)[:1]
+    return Total(Step(graph, step.states, step.sequences))(*terms.owner.inputs)[:1]
 
 
 @node_rewriter([Total])

@@ -23,6 +23,7 @@ from pymc_afts.numerics.terms import Scalar, Term, term
 # These only move or add up the entries of an array, so their own Python code handles terms.
 _REARRANGING = (
     DimShuffle,
+    basic.ExtractDiag,
     basic.Split,
     Reshape,
     Shape,

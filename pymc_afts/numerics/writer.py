@@ -1,11 +1,12 @@
 """Write scalar terms as the source of a Numba function."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
+from pytensor.compile import Function
 from pytensor.scalar import ScalarOp
 
 from pymc_afts.numerics.terms import Scalar, Term, walk
@@ -33,12 +34,25 @@ _FORMATS = {
 }
 
 
+type Callee = tuple[ScalarOp, int] | Function
+"""A scalar Op with its number of arguments, or a function of arrays."""
+
+
 @dataclass(frozen=True)
 class Source:
     """The text of a function named `kernel`. It calls the i-th of `calls` as `call{i}`."""
 
     text: str
-    calls: tuple[tuple[ScalarOp, int], ...]
+    calls: tuple[Callee, ...]
+
+
+@dataclass(frozen=True)
+class Array:
+    """An array in the written code. If it is `by_date`, this stands for its row at date t."""
+
+    name: str
+    shape: tuple[int, ...]
+    by_date: bool = False
 
 
 class Writer:
@@ -50,7 +64,7 @@ class Writer:
         self._body: list[str] = []
         self._indent = ""
         self._names: dict[Term, str] = {}
-        self._calls: dict[tuple[ScalarOp, int], str] = {}
+        self._calls: dict[Callee, str] = {}
         self._counter = count()
 
     def line(self, text: str) -> None:
@@ -92,6 +106,27 @@ class Writer:
         self.store(entries, name)
         return name
 
+    def zeros(self, shape: tuple[int, ...]) -> Array:
+        """An array to work in."""
+        name = f"work{next(self._counter)}"
+        self.line(f"{name} = np.zeros({shape}, np.float64)")
+        return Array(name, shape)
+
+    def copy(self, targets: Sequence[Array], values: Sequence[Array], operator: str = "=") -> None:
+        """Entry by entry, since Numba takes seconds to compile an assignment to a slice."""
+        for pair in zip(targets, values, strict=True):
+            lengths = {f"i{axis}": n for axis, n in enumerate(pair[0].shape)}
+            target, value = (self._cell(a.name, *["t"] * a.by_date, *lengths) for a in pair)
+            with ExitStack() as nest:
+                for index, length in lengths.items():
+                    nest.enter_context(self.block(f"for {index} in range({length})"))
+                self.line(f"{target} {operator} {value}")
+
+    def call(self, function: Function, arguments: Sequence[str], results: int) -> list[str]:
+        names = [f"result{next(self._counter)}" for _ in range(results)]
+        self.line(f"{', '.join(names)}, = {self._callee(function)}({', '.join(arguments)})")
+        return names
+
     def carry(self, variables: Sequence[Term], values: Sequence[Scalar]) -> None:
         """Set variables that outlive a loop's pass, all at once."""
         names = [self.name(value) for value in values]
@@ -127,8 +162,10 @@ class Writer:
         args = [self.name(arg) for arg in value.args]
         if isinstance(value.op, str):
             return _FORMATS[value.op].format(*args)
-        call = self._calls.setdefault((value.op, len(args)), f"call{len(self._calls)}")
-        return f"np.float64({call}({', '.join(args)}))"
+        return f"np.float64({self._callee((value.op, len(args)))}({', '.join(args)}))"
+
+    def _callee(self, callee: Callee) -> str:
+        return self._calls.setdefault(callee, f"call{len(self._calls)}")
 
 
 class EachDraw(Writer):
@@ -138,6 +175,7 @@ class EachDraw(Writer):
         super().__init__(arguments)
         lengths = "".join(f"len({a}), " for a in self.arguments)
         self._before = [f"draws = max(({lengths}))", *(f"{a}_draw = 0" for a in self.arguments)]
+        self._draw = {a: [f"{a}_draw"] for a in self.arguments}
 
     def count_dates(self, sequence: str) -> None:
         self._before.append(f"n = {sequence}.shape[1]")
@@ -145,6 +183,7 @@ class EachDraw(Writer):
     def allocate(self, *shape: int | str) -> str:
         name = f"out{next(self._counter)}"
         self._before.append(_allocation(name, "draws", *shape))
+        self._draw[name] = ["draw"]
         return name
 
     def _statements(self) -> list[str]:
@@ -153,7 +192,7 @@ class EachDraw(Writer):
         return [*self._before, "for draw in range(draws):", *each]
 
     def _cell(self, array: str, *index: int | str) -> str:
-        return super()._cell(array, f"{array}_draw" if array in self.arguments else "draw", *index)
+        return super()._cell(array, *self._draw.get(array, []), *index)
 
 
 def _allocation(name: str, *shape: int | str) -> str:
