@@ -15,14 +15,14 @@ from pytensor.tensor.basic import infer_static_shape
 from pymc_afts.numerics.fusion import compile_fused
 from pymc_afts.numerics.lock import locked
 from pymc_afts.numerics.step import Step, pull_back
-from pymc_afts.numerics.writer import Array, Source, Writer
+from pymc_afts.numerics.writer import Array, Code, Writer
 
 # A PyMC density in a step then gives -inf for a bad parameter, as it does in a model.
 _NEVER_RAISE = dfs_rewriter(local_check_parameter_to_ninf_switch)
 
 
 @locked
-def forward(step: Step, writer: type[Writer] = Writer) -> Source:
+def forward(step: Step, writer: type[Writer] = Writer) -> Code:
     """(first states, sequences, constants) -> (last states, outputs by date)."""
     loop = _Loop(step, writer)
     code = loop.code
@@ -37,7 +37,7 @@ def forward(step: Step, writer: type[Writer] = Writer) -> Source:
 
 
 @locked
-def adjoint(step: Step, wanted: tuple[int, ...]) -> Source:
+def adjoint(step: Step, wanted: tuple[int, ...]) -> Code:
     """(first states, sequences, constants) -> the step's one output summed, and its gradients.
 
     `wanted` picks the results: 0 is the sum, and i + 1 its gradient by input i.
@@ -122,7 +122,7 @@ class _Loop:
         return [Array(name, v.type.shape) for name, v in zip(names, outputs, strict=True)]
 
 
-def _total(loop: _Loop) -> Source:
+def _total(loop: _Loop) -> Code:
     """The sum alone needs no tape and no way back."""
     total = loop.code.zeros(())
     with loop.code.block("for t in range(n)"):

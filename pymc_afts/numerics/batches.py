@@ -12,7 +12,7 @@ from pymc_afts.numerics.lock import locked
 from pymc_afts.numerics.recursion import Tensors, forward_loop, recur
 from pymc_afts.numerics.step import Step
 from pymc_afts.numerics.unroll import unroll
-from pymc_afts.numerics.writer import EachDraw, Source
+from pymc_afts.numerics.writer import Code, EachDraw
 
 type Arrays = dict[str, np.ndarray]
 
@@ -90,7 +90,7 @@ class _ForEachDraw(GeneratedOp):
     def __init__(self, step: Step) -> None:
         self.step = step
 
-    def source(self) -> Source:
+    def source(self) -> Code:
         return forward_loop(self.step, EachDraw)
 
 

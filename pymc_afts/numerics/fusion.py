@@ -21,7 +21,7 @@ from pymc_afts.numerics.generated import GeneratedOp
 from pymc_afts.numerics.stand_ins import add_up, check_shape, fill
 from pymc_afts.numerics.terms import symbols, walk
 from pymc_afts.numerics.unroll import NotUnrollable, unroll_node
-from pymc_afts.numerics.writer import Source, Writer
+from pymc_afts.numerics.writer import Code, Writer
 
 SMALL = 48  # Entries. Beyond this a loop compiles faster than its unrolled form.
 _LAST = 101  # After every rewrite that might know what to do with the original Ops.
@@ -40,7 +40,7 @@ class Straight(GeneratedOp):
 
     __props__ = ("code", "shapes")
 
-    def __init__(self, code: Source, shapes: tuple[tuple[int, ...], ...]) -> None:
+    def __init__(self, code: Code, shapes: tuple[tuple[int, ...], ...]) -> None:
         self.code, self.shapes = code, shapes
 
     def __str__(self) -> str:
@@ -49,7 +49,7 @@ class Straight(GeneratedOp):
     def make_node(self, *inputs: Variable) -> Apply:
         return Apply(self, inputs, [pt.tensor(shape=shape) for shape in self.shapes])
 
-    def source(self) -> Source:
+    def source(self) -> Code:
         return self.code
 
 

@@ -22,7 +22,7 @@ from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_functi
 from pytensor.link.numba.dispatch import basic
 
 from pymc_afts.numerics import disk_cache
-from pymc_afts.numerics.writer import Callee, Source
+from pymc_afts.numerics.writer import Callee, Code
 
 disk_cache.heal_on_reading()
 
@@ -62,7 +62,7 @@ class KernelOp(Op):
 class GeneratedOp(KernelOp):
     """An Op whose Numba function is written by its `source`."""
 
-    def source(self) -> Source:
+    def source(self) -> Code:
         raise NotImplementedError
 
     def kernel(self) -> Callable:

@@ -13,7 +13,7 @@ import numpy as np
 from pymc_afts.numerics.step import Step, pull_back
 from pymc_afts.numerics.terms import Scalar, Term, as_combination, symbols, term, walk
 from pymc_afts.numerics.unroll import unroll
-from pymc_afts.numerics.writer import Source, Writer
+from pymc_afts.numerics.writer import Code, Writer
 
 # Quicker to compute again on the way back than to store on the tape.
 _CHEAP = {"symbol", "add", "mul", "abs", "lt", "le", "gt", "ge", "maximum", "minimum", "switch"}
@@ -40,7 +40,7 @@ class _Loop:
             self.code.load(row, sequence, "t")
 
 
-def forward(step: Step, writer: type[Writer] = Writer) -> Source:
+def forward(step: Step, writer: type[Writer] = Writer) -> Code:
     """(first states, sequences, constants) -> (last states, outputs by date)."""
     loop = _Loop(step, writer)
     code, results = loop.code, unroll(step.graph.inputs, step.graph.outputs, loop.inputs)
@@ -54,7 +54,7 @@ def forward(step: Step, writer: type[Writer] = Writer) -> Source:
     return code.finish([*map(code.array, loop.states), *arrays])
 
 
-def adjoint(step: Step, wanted: tuple[int, ...]) -> Source:
+def adjoint(step: Step, wanted: tuple[int, ...]) -> Code:
     """(first states, sequences, constants) -> the step's one output summed, and its gradients.
 
     `wanted` picks the results: 0 is the sum, and i + 1 its gradient by input i.

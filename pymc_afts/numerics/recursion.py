@@ -19,7 +19,7 @@ from pymc_afts.numerics import array_loops, loops
 from pymc_afts.numerics.generated import GeneratedOp
 from pymc_afts.numerics.step import Step
 from pymc_afts.numerics.unroll import NotUnrollable
-from pymc_afts.numerics.writer import Source, Writer
+from pymc_afts.numerics.writer import Code, Writer
 
 type Tensors = dict[str, TensorVariable]
 
@@ -59,11 +59,11 @@ def recur(
     return dict(zip(now, last, strict=True)), dict(zip(outputs, by_date, strict=True))
 
 
-def forward_loop(step: Step, writer: type[Writer] = Writer) -> Source:
+def forward_loop(step: Step, writer: type[Writer] = Writer) -> Code:
     return _write(loops.forward, array_loops.forward, step, writer)
 
 
-def _write(unrolled: Callable, on_arrays: Callable, step: Step, option: Any) -> Source:
+def _write(unrolled: Callable, on_arrays: Callable, step: Step, option: Any) -> Code:
     """Scalars are the quickest to run, but their code grows with the step."""
     if unknown := [v.type.shape for v in step.graph.inputs if None in v.type.shape]:
         raise ValueError(
@@ -93,7 +93,7 @@ class Recursion(GeneratedOp):
         shapes[states:] = [(dates, *shape) for shape in shapes[states:]]
         return Apply(self, inputs, [pt.tensor(dtype="float64", shape=s) for s in shapes])
 
-    def source(self) -> Source:
+    def source(self) -> Code:
         return forward_loop(self.step)
 
     def scan(self, *inputs: TensorVariable) -> list[TensorVariable]:
@@ -155,7 +155,7 @@ class Total(GeneratedOp):
         results = [pt.dscalar(), *[pt.tensor(dtype="float64", shape=v.type.shape) for v in inputs]]
         return Apply(self, inputs, [results[i] for i in self.wanted])
 
-    def source(self) -> Source:
+    def source(self) -> Code:
         return _write(loops.adjoint, array_loops.adjoint, self.step, self.wanted)
 
     def scan(self, *inputs: TensorVariable) -> list[TensorVariable]:

@@ -11,20 +11,20 @@ from pytensor.tensor.math import Sum
 from pytensor.tensor.shape import SpecifyShape
 
 from pymc_afts.numerics.generated import GeneratedOp
-from pymc_afts.numerics.writer import Source, Writer
+from pymc_afts.numerics.writer import Code, Writer
 
 
 class StandIn(GeneratedOp):
     __props__ = ("code", "result", "is_view")
 
-    def __init__(self, code: Source, result: Any, is_view: bool = False) -> None:
+    def __init__(self, code: Code, result: Any, is_view: bool = False) -> None:
         self.code, self.result, self.is_view = code, result, is_view
         self.view_map = {0: [0]} if is_view else {}
 
     def make_node(self, *inputs: Variable) -> Apply:
         return Apply(self, inputs, [self.result()])
 
-    def source(self) -> Source:
+    def source(self) -> Code:
         return self.code
 
 

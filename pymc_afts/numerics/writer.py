@@ -39,7 +39,7 @@ type Callee = tuple[ScalarOp, int] | Function
 
 
 @dataclass(frozen=True)
-class Source:
+class Code:
     """The text of a function named `kernel`. It calls the i-th of `calls` as `call{i}`."""
 
     text: str
@@ -147,10 +147,10 @@ class Writer:
         self._indent = indent
         self._names = {t: n for t, n in self._names.items() if not t.varying} | outside
 
-    def finish(self, results: Sequence[str]) -> Source:
+    def finish(self, results: Sequence[str]) -> Code:
         lines = [*self._statements(), f"return {', '.join(results)}"]
         header = f"def kernel({', '.join(self.arguments)}):"
-        return Source("\n    ".join([header, *lines]), tuple(self._calls))
+        return Code("\n    ".join([header, *lines]), tuple(self._calls))
 
     def _statements(self) -> list[str]:
         return self._top + self._body
