@@ -23,9 +23,9 @@ from pymc_afts.numerics.writer import Code, Writer
 
 type Tensors = dict[str, TensorVariable]
 
-# Unrolled, a step of this size takes as long to compile as any step on arrays. Twice the size
-# takes over twice as long. Hamilton's form passes it between 81 and 125 hidden states.
-MOST_SCALARS = 2500
+# Unrolled, a step of this size takes half a minute to compile, and twice the size takes over a
+# minute. On arrays any size takes half a minute. It is Hamilton's form with about 100 states.
+MOST_SCALARS = 2000
 
 
 def recur(
