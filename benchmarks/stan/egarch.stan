@@ -30,7 +30,10 @@ model {
   for (t in 1:N) {
     log_sd[t] = next;
     z[t] = e[t] / exp(next);
-    next = fma(persistence, next, fma(z[t] < 0 ? down : up, z[t], base));
+    if (abs(z[t]) > 8)
+      next = fma(persistence, next, base + (z[t] < 0 ? -8 * down : 8 * up));
+    else
+      next = fma(persistence, next, fma(z[t] < 0 ? down : up, z[t], base));
   }
   z ~ student_t(nu, 0, sqrt((nu - 2) / nu));
   target += -sum(log_sd);
