@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 import pytest
 from scipy import integrate, linalg, stats
 
-from pymc_afts.components.errors import Normal, StudentT
+from pymc_afts.components.errors import StudentT
 from pymc_afts.gp import conditional
 from pymc_afts.gp.errors import Gaps, Joint
 from pymc_afts.gp.kernels import KERNELS
@@ -123,8 +123,9 @@ def regression(case, values):
 
 
 def log_densities(model, x, y, nu=None):
-    law = Joint(Normal() if nu is None else StudentT(), model.assets)
-    row = conditional.surprises_before_weighting(model, x, y) if nu else model.surprises(x, y)
+    if nu is None:
+        return model.log_density(x, y)
+    law, row = Joint(StudentT(), model.assets), conditional.surprises_before_weighting(model, x, y)
     terms = law.log_density({k: pt.constant(v) for k, v in row.items()}, {"nu": np.float64(nu)})
     return terms.eval(mode="FAST_COMPILE")
 

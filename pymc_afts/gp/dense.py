@@ -12,7 +12,7 @@ from pytensor.graph.traversal import ancestors
 
 from pymc_afts.gp.filter import Array
 from pymc_afts.gp.kernels import namespace
-from pymc_afts.gp.solver import JITTER, LOG_TWO_PI
+from pymc_afts.gp.solver import JITTER, normal_log_density
 
 MAX_DENSE = 3000
 """The most rows of a matrix that is factored for every gradient."""
@@ -73,10 +73,10 @@ class Dense:
         return replace(self, count=count)
 
     def score(self, design: Any, noise: Any, y: Any) -> tuple[Any, Any]:
-        xp, (root, white) = namespace(design, noise, y), self._whitened(design, noise, y)
-        terms = -0.5 * (LOG_TWO_PI + white**2) - xp.log(_diagonal(root))
+        root, white = self._whitened(design, noise, y)
+        terms = normal_log_density(_diagonal(root) * white, _diagonal(root) ** 2).reshape(y.shape)
         d_y = -_solve(root.mT, white[..., None], lower=False).reshape(y.shape)
-        return (terms.reshape(y.shape) * (noise < np.inf)).sum(axis=(0, 2)), d_y
+        return (terms * (noise < np.inf)).sum(axis=(0, 2)), d_y
 
     def innovations(self, design: Any, noise: Any, y: Any) -> tuple[Any, Any]:
         root, white = self._whitened(design, noise, y)

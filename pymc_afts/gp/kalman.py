@@ -33,8 +33,10 @@ class Kalman:
         """Return each observation's one-step error, and its variance."""
         if namespace(*self.system, design, noise, y) is not np:
             return self._apply(op.Innovations, design, noise, y)
-        steps = np.stack([steps[..., -2:] for _, steps in self._runs(design, noise, y)])
-        return steps[..., 0], steps[..., 1]
+        error, variance = np.empty((2, *y.shape))
+        for s, (_, steps) in enumerate(self._runs(design, noise, y)):
+            error[s], variance[s] = steps[..., -2], steps[..., -1]
+        return error, variance
 
     def predicted(self, design: Array, noise: Array, y: Array) -> tuple[Array, Array]:
         """Return the paths' mean (S, T, P) and covariance (S, T, P, P), from the dates before."""

@@ -29,7 +29,10 @@ WAVES = np.array(
 
 def namespace(*values: Any) -> Any:
     """Return the module, PyTensor's or NumPy, whose functions suit the values."""
-    return pt if any(isinstance(value, Variable) for value in values) else np
+    for value in values:
+        if isinstance(value, Variable):
+            return pt
+    return np
 
 
 class StateSpace(NamedTuple):

@@ -17,6 +17,7 @@ from pymc_afts.gp.dense import Dense, Tabulated
 from pymc_afts.gp.errors import Gaps, Whitening, sufficient
 from pymc_afts.gp.kalman import Kalman
 from pymc_afts.gp.kernels import StateSpace, namespace, white_noise
+from pymc_afts.gp.solver import normal_log_density
 
 
 @dataclass(frozen=True)
@@ -153,9 +154,12 @@ class Regression:
         noise = self._by_asset(noise * xp.ones_like(split.y))
         return split._replace(noise=self._by_series(self.gaps.fill(noise, np.inf)))
 
-    def log_density(self, x: pt.TensorVariable, y: pt.TensorVariable) -> pt.TensorVariable:
+    def log_density(self, x: Any, y: Any) -> Any:
         """Return the one-step normal log densities (T,), with the paths integrated out."""
         split = self.split(x, y)
+        if namespace(split.y) is np:  # No gradient is wanted.
+            terms = normal_log_density(*split.solver.innovations(*split.inputs))
+            return self.gaps.fill(self._by_asset(terms)).sum(axis=1) + split.log_jacobian
         terms, d_y = split.solver.score(*split.inputs)
         if split.rotation is None:
             return terms + split.log_jacobian
@@ -197,7 +201,7 @@ class Regression:
         if self._rotates:
             rotation = _eigenvectors(self.root @ self.root.T)
             residual, noise = residual @ rotation, ((self.root.T @ rotation) ** 2).sum(axis=0)
-        noise = self._by_series(namespace(noise).atleast_2d(noise))
+        noise = self._by_series(noise if noise.ndim == 2 else noise[None])
         return Split(self.paths.solver, x, x, noise, self._by_series(residual), rotation)
 
     def _turning(self, rotation: Any, pull: Any) -> pt.TensorVariable:

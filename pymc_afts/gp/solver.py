@@ -4,10 +4,13 @@
 Numba's cache watches this file alone: after editing `filter` or `rows`, delete `__pycache__`.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 
 from pymc_afts.gp.filter import Array, States, run_adjoint, run_filter
+from pymc_afts.gp.kernels import namespace
 
 LOG_TWO_PI = float(np.log(2 * np.pi))
 # Smooth paths are nearly determined by their past, so drawing them needs this share of noise.
@@ -114,6 +117,11 @@ def paths_from_shocks(
             states, transition, readout, cross, design, noise, result[i], True, tape, steps, scratch
         )
     return result
+
+
+def normal_log_density(error: Any, variance: Any) -> Any:
+    """Return the terms of `score` from the innovations, for arrays or tensors."""
+    return -0.5 * (LOG_TWO_PI + namespace(variance).log(variance) + error * error / variance)
 
 
 def arguments(transition: Array, *arrays: Array) -> tuple:

@@ -66,6 +66,9 @@ class GPBeta(GPFilter):
 
     def log_likelihood(self, data: Data, draws: Draws, later: Data | None = None) -> np.ndarray:
         (rows, wanted), terms = self.through(data, later), []
+        if self.variance is None and not self.has_multipliers:
+            each = (one.log_density(rows.x, rows.y) for one in self.regressions(rows, draws))
+            return stack(({"logp": logp[wanted]} for logp in each), size(draws))["logp"]
 
         def surprises(regression: Any) -> Arrays:
             if self.has_multipliers:
@@ -73,8 +76,8 @@ class GPBeta(GPFilter):
             return regression.surprises(rows.x, rows.y)
 
         for some in batches(draws, len(rows.y)):
-            each = stack(map(surprises, self.filtering(rows, some, wanted.start)), size(some))
-            given = {name: values[:, wanted] for name, values in each.items()}
+            found = stack(map(surprises, self.filtering(rows, some, wanted.start)), size(some))
+            given = {name: values[:, wanted] for name, values in found.items()}
             given |= {name: some[name] for name in self.errors.shapes}
             terms.append(evaluate(lambda v: {"logp": self.law.log_density(v, v)}, given)["logp"])
         return np.concatenate(terms)
