@@ -46,6 +46,15 @@ def simulated(y, x, params, **options):
     return afts.simulate(model, params, random_seed=1).set_axis(DATES)
 
 
+def with_gaps(y, share=0.15):
+    """Random holes, a date with nothing, and for several assets a late start and an early end."""
+    holes = np.random.default_rng(7).random(y.shape) < share
+    holes[[0, -1]], holes[5] = False, True
+    if y.ndim == 2:
+        holes[:8, 1] = holes[-4:, 2] = True
+    return y.mask(holes)
+
+
 def matern32(dates, params):
     u = 3**0.5 * abs(np.subtract.outer(range(dates), range(dates))) / params["length_scale"]
     return params["amplitude"] ** 2 * (1 + u) * np.exp(-u)

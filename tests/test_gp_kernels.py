@@ -16,6 +16,7 @@ from gp_cases import (
     QUIET,
     X,
     classical,
+    with_gaps,
 )
 from helpers import fit_at
 from scipy import stats
@@ -26,9 +27,9 @@ REST = {name: value for name, value in ONE.items() if name != "length_scale"}
 CASES = {
     "one": (ASSET, MARKET, ONE),
     "rotated": (ASSETS, X, MANY),
-    "filtered together": (ASSETS[:50], X, MANY),
-    "shared": (ASSETS[:50], OWN, MANY | {"level": [1.0, 0.5]}),
-    "moving": (ASSETS[:50], X, MANY_MOVING),
+    "filtered together": (with_gaps(ASSETS[:50]), X, MANY),
+    "shared": (with_gaps(ASSETS[:50]), OWN, MANY | {"level": [1.0, 0.5]}),
+    "moving": (with_gaps(ASSETS[:50]), X, MANY_MOVING),
 }
 
 

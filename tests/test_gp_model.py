@@ -176,6 +176,8 @@ def test_the_latent_form_refuses_long_series_and_names_the_way_out():
         ({"variance": "garch", "priors": {"sigma": 1}}, "prior on sigma needs"),
         ({"variance": "garch", "collapse": False}, "pm.gp.Latent, needs"),
         ({"variance": "garch", "covariance": np.eye(3)}, "known covariance needs"),
+        ({"y": ASSETS.assign(b=np.nan)}, "'b' of y has no values"),
+        ({"y": ASSETS.assign(b=ASSETS["b"][:5])}, "'b'.*5 observations"),
         ({"kernel": pm.gp.cov.Linear(1, 0.0)}, "must be stationary"),
         ({"kernel": pm.gp.cov.Matern32(2, ls=5)}, "input_dim is 1"),
         ({"kernel": pm.gp.cov.Matern32(1, ls=5), "priors": {"length_scale": 1}}, "no parameter"),

@@ -15,9 +15,11 @@ from gp_cases import (
     MOVING,
     ONE,
     OWN,
+    QUIET,
     X,
     matern32,
     simulated,
+    with_gaps,
 )
 from helpers import fit_at
 from scipy import stats
@@ -69,7 +71,7 @@ def one_step_errors(y, x, p, variances):
 
 
 def test_with_normal_errors_the_likelihood_is_exact():
-    y, params = ASSET, without(MOVING, "nu")
+    y, params = with_gaps(ASSET), without(MOVING, "nu")
     variances = error_variances(y, MARKET, params, residual_variance(y, MARKET))
     x, seen = MARKET.to_numpy(), y.notna().to_numpy()
     covariance = np.outer(x, x) * matern32(len(x), params) + np.diag(variances)
@@ -81,7 +83,7 @@ def test_with_normal_errors_the_likelihood_is_exact():
 
 @pytest.mark.parametrize("covariance", ["lkj", "diagonal"])
 def test_t_terms_of_several_assets_equal_dense_conditioning(covariance):
-    y, x, relative = ASSETS[:60], MARKET[:60], MANY_MOVING["relative_sd"]
+    y, x, relative = with_gaps(ASSETS[:60]), MARKET[:60], MANY_MOVING["relative_sd"]
     correlation = np.array(MANY_MOVING["correlation"]) if covariance == "lkj" else np.eye(3)
     backcast = stats.gmean([residual_variance(y[asset], x) for asset in y])
     each = [
@@ -100,7 +102,7 @@ def test_t_terms_of_several_assets_equal_dense_conditioning(covariance):
 
 
 def test_shared_betas_equal_the_classical_model_given_their_variances():
-    y, own = ASSETS, {"market": OWN["market"]}
+    y, own = with_gaps(ASSETS), {"market": OWN["market"]}
     params = without(MOVING, "nu") | {"variance::alpha": [0.0], "variance::beta": [0.0]}
     relative, correlation = np.array([0.8, 1, 1.25]), np.array(MANY_MOVING["correlation"])
     sd = np.sqrt(0.02 * relative**2 + (0.2 * OWN["market"].to_numpy()) ** 2)
@@ -114,7 +116,7 @@ def test_shared_betas_equal_the_classical_model_given_their_variances():
 
 @every_layout
 def test_the_sampled_density_and_its_gradient_are_those_of_the_terms(y, x, params):
-    y, rng = y[:60], np.random.default_rng(0)
+    y, rng = with_gaps(y[:60]), np.random.default_rng(0)
     model = afts.gp_beta(y, x)
     point = {k: v + rng.normal(0, 0.3, v.shape) for k, v in model.initial_point().items()}
     values = model.replace_rvs_by_values([model[name] for name in params])
@@ -159,8 +161,8 @@ def test_pymc_draws_follow_the_same_equation(y, x, params):
 
 
 @every_layout
-def test_later_dates_continue_the_filter(y, x, params):
-    y = simulated(y, x, params)["y"]
+def test_later_dates_with_gaps_continue_the_filter(y, x, params):
+    y = with_gaps(simulated(y, x, params)["y"])
     scored = fit_at(afts.gp_beta(y[:300], x), params).predict(y[300:], x=x)
     # The two start from different variances, which 300 dates have all but forgotten.
     whole = afts.log_likelihood(afts.gp_beta(y, x), params)
@@ -195,7 +197,7 @@ class Capped(Garch):
 
 @pytest.mark.parametrize("variance", [*VARIANCES.values(), Capped()], ids=[*VARIANCES, "own"])
 def test_every_variance_predicts_and_forecasts(variance):
-    model = afts.gp_beta(ASSET[:100], MARKET, variance=variance, dist="skewt")
+    model = afts.gp_beta(with_gaps(ASSET[:100]), MARKET, variance=variance, dist="skewt")
     names = model["y"].owner.op.origin.source.spec.shapes
     values = pm.draw([model[name] for name in names], random_seed=0, **INTERPRETED)
     fit = fit_at(model, dict(zip(names, values, strict=True)))
@@ -212,6 +214,20 @@ def test_the_defaults_follow_the_variance():
     assert "beta" not in names()
     for options in {"variance": "constant"}, {"collapse": False}, {"priors": {"sigma": 1}}:
         assert names(**options) & {"beta", "variance::beta", "nu", "white_noise"} == {"beta"}
+
+
+@pytest.mark.filterwarnings("ignore::pymc_afts.ConvergenceWarning")
+def test_several_assets_with_a_late_start_are_recovered():
+    params = MOVING | {k: MANY_MOVING[k] for k in ("relative_sd", "correlation")}
+    truth = simulated(ASSETS, MARKET, params)
+    y = truth["y"].assign(b=truth["y"]["b"][250:])
+    fit = afts.fit(afts.gp_beta(y, MARKET), "advi", **QUIET)
+    assert len(fit.dates) == 400
+    for name, value in fit.source.spec.as_values(params).items():
+        draws = fit.draws[name]
+        assert (abs(draws.mean(axis=0) - value) <= 4 * draws.std(axis=0) + 1e-12).all(), name
+    betas, true = fit.betas(), truth["beta"].to_numpy()
+    assert ((betas["lower"] < true) & (true < betas["upper"])).mean(axis=None) > 0.8
 
 
 def test_real_residuals_are_not_taken_for_a_moving_beta(shared):
