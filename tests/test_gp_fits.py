@@ -137,6 +137,9 @@ def test_tomorrows_beta_needs_no_factors():
     for figure in (ahead.mean, ahead.volatility, ahead.summary, lambda: ahead.paths):
         with pytest.raises(ValueError, match="pass x="):
             figure()
+    scored = fit.predict(ASSET[50:55], x=MARKET).betas()
+    assert list(scored) == ["mean", "lower", "upper"]
+    np.testing.assert_allclose(scored.loc[DATES[50]], expected)
 
 
 def test_a_backtest_hedges_better_than_static_and_rolling_betas(one):
@@ -144,6 +147,8 @@ def test_a_backtest_hedges_better_than_static_and_rolling_betas(one):
     gp, *others = (table.summary()["value"][f"hedge_effectiveness_{k}"] for k in table.hedged)
     assert len(others) == 2
     assert gp > max(others)
+    hedged = table.y - table.betas()["mean"] * MARKET[200:]
+    assert 1 - hedged.var() / table.y.var() == pytest.approx(gp)
 
 
 def test_the_full_model_recovers_parameters_correlations_and_paths(many):
@@ -165,6 +170,8 @@ def test_portfolio_risk_agrees_with_its_own_paths(many):
     risk = ahead.value_at_risk(0.05, cumulative=True, weights=weights).iloc[-1]
     assert (totals < -risk).mean() == pytest.approx(0.05, abs=0.007)
     assert ahead.betas().index.equals(DATES[350:352])
+    scored = many[0].predict(many[1]["y"][350:], x=X)
+    pd.testing.assert_frame_equal(scored.betas()[:1], ahead.betas()[:1], atol=0.02)
 
 
 def test_a_saved_fit_gives_the_same_results(tmp_path):

@@ -152,12 +152,21 @@ class GPBeta(GPFilter):
         laws = zip(self.predicted(data, draws), shocks, strict=True)
         return self._gathered(((m.beta, m.beta + z * m.beta_variance**0.5) for m, z in laws), draws)
 
-    def hedged(self, data: Data, draws: Draws, later: Data) -> dict[str, Any]:
+    def beta_moments(self, data: Data, draws: Draws, later: Data) -> Betas:
+        """Beta's mean and standard deviation on each `later` date, given the dates before it."""
+        draws = thin(draws, _FEW_DRAWS)
+        laws = self.predicted(data, draws, later)
+        total = sum(np.stack([law.beta, law.beta**2 + law.beta_variance]) for law in laws)
+        mean, square = np.divide(total, size(draws))
+        return mean, np.sqrt(np.maximum(square - mean**2, 0.0))
+
+    def less_hedges(self, data: Data, later: Data, predicted: np.ndarray) -> dict[str, Any]:
+        """`later`'s y less its hedge: by the `predicted` betas, and by least-squares ones."""
         rows, wanted = self.through(data, later)
-        dates, draws = np.arange(len(rows.y))[wanted], thin(draws, _FEW_DRAWS)
+        dates = np.arange(len(rows.y))[wanted]
         recent = np.maximum(dates - constancy.ROLLING_WINDOW, 0)
         betas = {
-            "gp": sum(law.beta for law in self.predicted(data, draws, later)) / size(draws),
+            "gp": predicted,
             "static": constancy.least_squares(rows.x, rows.y, np.zeros(1, int), dates[:1]),
             "rolling": constancy.least_squares(rows.x, rows.y, recent, dates),
         }

@@ -1,7 +1,8 @@
 """Beta paths from a posterior, and as tables.
 
 Any specification whose `subject` is "betas" will do. It gives `beta_columns`, `smoothed_betas`,
-`predicted_betas` and `latent_names`, and has a parameter `level` in the shape of one date's betas.
+`predicted_betas`, `beta_moments`, `less_hedges` and `latent_names`, and has a parameter `level` in
+the shape of one date's betas.
 """
 
 from typing import Any
@@ -9,10 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import ndtri
 
 from pymc_afts.inputs.dates import plain_dates
 from pymc_afts.inputs.validation import one_of
-from pymc_afts.models.specification import Source
+from pymc_afts.models.specification import Data, Draws, Source
 from pymc_afts.numerics.batches import size, take
 from pymc_afts.summaries import draws as posterior
 
@@ -32,6 +34,24 @@ def draws(idata: xr.DataTree, source: Source, random_seed: Any) -> xr.DataArray:
     return xr.DataArray(paths, {dim: np.asarray(labels) for dim, labels in coords.items()})
 
 
+def of_later_dates(source: Source, values: Draws, later: Data) -> tuple[Any, dict[str, Any]]:
+    """A table of each later beta's predicted mean and sd, if there are any, and y less hedges."""
+    if (names := columns(source)) is None:
+        return None, {}
+    spec, index = _spec(source), later["y"].index
+    mean, sd = spec.beta_moments(source.data, values, later)
+    moments = _labelled({"mean": mean, "sd": sd}, index, names)
+    return moments, spec.less_hedges(source.data, later, mean)
+
+
+def normal_bands(moments: pd.DataFrame, prob: float) -> pd.DataFrame:
+    """As `bands`, from a table of means and standard deviations."""
+    if not 0 < prob < 1:
+        raise ValueError(f"prob must lie between 0 and 1, not {prob}.")
+    mean, reach = moments["mean"], ndtri((1 + prob) / 2) * moments["sd"]
+    return pd.concat({"mean": mean, "lower": mean - reach, "upper": mean + reach}, axis=1)
+
+
 def columns(source: Source) -> pd.Index | None:
     """The labels of the paths, if the model has any."""
     return _spec(source).beta_columns(source.data) if source.spec.subject == "betas" else None
@@ -45,10 +65,13 @@ def bands(
     values = np.stack(each, axis=-1)
     if mean is not None:
         values[:, 0] = mean.reshape(len(index), -1)
-    if len(columns) == 1:
-        return pd.DataFrame(values[..., 0], index, each[0].columns)
-    parts = zip(each[0].columns, values.swapaxes(0, 1), strict=True)
-    return pd.concat({name: pd.DataFrame(part, index, columns) for name, part in parts}, axis=1)
+    return _labelled(dict(zip(each[0].columns, values.swapaxes(0, 1), strict=True)), index, columns)
+
+
+def _labelled(parts: dict[str, np.ndarray], index: pd.Index, columns: pd.Index) -> pd.DataFrame:
+    frames = {k: pd.DataFrame(v.reshape(len(index), -1), index, columns) for k, v in parts.items()}
+    table = pd.concat(frames, axis=1)
+    return table.set_axis(list(parts), axis=1) if len(columns) == 1 else table
 
 
 def _paths(idata: xr.DataTree, source: Source, kind: str, seed: Any) -> tuple[np.ndarray, ...]:

@@ -13,6 +13,7 @@ from pymc_afts.components.mixture import Mixture
 from pymc_afts.inputs import levels
 from pymc_afts.inputs.validation import tail_probability
 from pymc_afts.models.specification import Data, Draws, Source
+from pymc_afts.results import betas
 from pymc_afts.results.laws import Laws, assets_of
 from pymc_afts.summaries import statistics
 
@@ -45,6 +46,8 @@ class Predictions:
     """For a beta model, `y` less its hedge, by the kind of beta used."""
     of_level: bool = False
     """Whether `y` is a level, such as a price or a rate: it has quantiles, but no loss."""
+    beta_moments: pd.DataFrame | None = None
+    """For a beta model, the predicted mean and sd of each beta."""
 
     @classmethod
     def of(cls, source: Source, draws: Draws, later: Data) -> Self:
@@ -53,8 +56,8 @@ class Predictions:
         log_score = pd.Series(logsumexp(terms, 0, 1 / len(terms)), y.index, name="log_score")
         laws = Laws([spec.one_step(source.data, draws, later)], y.index, assets_of(y))
         log_score = log_score.where(pd.DataFrame(y).notna().any(axis=1))
-        hedged = spec.hedged(source.data, draws, later)
-        return cls(y, log_score, laws, hedged, levels.has_no_risk(source.data["y"]))
+        moments, hedged = betas.of_later_dates(source, draws, later)
+        return cls(y, log_score, laws, hedged, levels.has_no_risk(source.data["y"]), moments)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -64,7 +67,9 @@ class Predictions:
             kind: pd.concat([part.hedged[kind] for part in parts]) for kind in parts[0].hedged
         }
         log_score = pd.concat([part.log_score for part in parts])
-        return cls(y, log_score, Laws(blocks, y.index, assets_of(y)), hedged, parts[0].of_level)
+        moments = pd.concat([part.beta_moments for part in parts]) if hedged else None
+        laws = Laws(blocks, y.index, assets_of(y))
+        return cls(y, log_score, laws, hedged, parts[0].of_level, moments)
 
     @cached_property
     def pit(self) -> Any:
@@ -108,6 +113,12 @@ class Predictions:
         """Whether the loss exceeded the value at risk. False on a date that was not observed."""
         self._require_returns()
         return self.pit < tail_probability(level)
+
+    def betas(self, prob: float = 0.9) -> pd.DataFrame:
+        """Each beta given the dates before: its mean, and a normal law's central interval."""
+        if self.beta_moments is None:
+            raise ValueError("These predictions have no betas. See afts.gp_beta.")
+        return betas.normal_bands(self.beta_moments, prob)
 
     def summary(self, level: float = 0.01, es_level: float = 0.025) -> pd.DataFrame:
         """Scores, and the p-values of tests of the VaR at `level` and the ES at `es_level`.
