@@ -10,6 +10,7 @@ from gp_cases import (
     ASSET,
     ASSETS,
     INTERPRETED,
+    MANY,
     MANY_MOVING,
     MARKET,
     MOVING,
@@ -25,8 +26,7 @@ from helpers import fit_at
 from scipy import stats
 
 import pymc_afts as afts
-from pymc_afts.components.variances import Garch
-from pymc_afts.models.regimes import VARIANCES
+from pymc_afts.components.variances import VARIANCES, Garch
 
 SHARED = MANY_MOVING | {"level": [1.0, 0.5]}
 LAYOUTS = {
@@ -169,6 +169,25 @@ def test_later_dates_with_gaps_continue_the_filter(y, x, params):
     np.testing.assert_allclose(scored.log_score.fillna(0), whole[300:], atol=1e-4)
 
 
+def test_a_holiday_of_the_factors_too_is_a_missing_date():
+    holidays = ASSET.index.isin(ASSET.index[[50, 310]])
+    y, x = ASSET.mask(holidays), MARKET.mask(holidays)
+    with_x, without_x = (
+        fit_at(afts.gp_beta(y[:300], one), MOVING).predict(y[300:], x=one) for one in (MARKET, x)
+    )
+    pd.testing.assert_series_equal(with_x.log_score, without_x.log_score)
+    assert without_x.summary()["value"]["hedge_effectiveness_rolling"] < 1
+
+
+def test_an_update_may_bring_the_first_gap():
+    y = with_gaps(ASSETS[300:340])
+    fit = afts.fit(afts.gp_beta(ASSETS[:300], X, priors=MANY_MOVING))
+    longer = fit.update(y, x=X, progressbar=False)
+    assert longer.y[300:].equals(y)
+    total = longer.model.logp().eval(**INTERPRETED)
+    assert total == pytest.approx(afts.log_likelihood(longer.model, {}).sum())
+
+
 def test_forecasts_agree_with_predictions_and_with_their_own_paths():
     y = simulated(ASSETS, X, MANY_MOVING)["y"]
     fit = fit_at(afts.gp_beta(y[:380], X), MANY_MOVING)
@@ -195,15 +214,32 @@ class Capped(Garch):
         return super().impact(shock.clip(-1, 1), variance, p)
 
 
-@pytest.mark.parametrize("variance", [*VARIANCES.values(), Capped()], ids=[*VARIANCES, "own"])
-def test_every_variance_predicts_and_forecasts(variance):
-    model = afts.gp_beta(with_gaps(ASSET[:100]), MARKET, variance=variance, dist="skewt")
+PARTS = [(name, "skewt") for name, part in VARIANCES.items() if not part.is_latent]
+
+
+@pytest.mark.parametrize(("variance", "dist"), [*PARTS, (Capped(), "t"), ("garch", "ged")], ids=str)
+def test_every_variance_and_law_predicts_and_forecasts(variance, dist):
+    model = afts.gp_beta(with_gaps(ASSET[:100]), MARKET, variance=variance, dist=dist)
     names = model["y"].owner.op.origin.source.spec.shapes
     values = pm.draw([model[name] for name in names], random_seed=0, **INTERPRETED)
     fit = fit_at(model, dict(zip(names, values, strict=True)))
     ahead = fit.forecast(3, x=MARKET[100:103], random_seed=0).value_at_risk(0.05)
     scored = fit.predict(ASSET[100:103], x=MARKET).value_at_risk(0.05)
     assert ahead.iloc[0] == pytest.approx(scored.iloc[0], abs=0.03)
+
+
+@pytest.mark.parametrize("dist", ["normal", "t"])
+def test_given_beta_the_latent_form_scores_the_observed_entries(dist):
+    y, params = with_gaps(ASSETS[:50]), MANY | ({"nu": 5} if dist == "t" else {})
+    model = afts.gp_beta(y, X, dist=dist, priors=params)
+    terms = model.compile_logp([model["y"]], sum=False, **INTERPRETED)(model.initial_point())[0]
+    errors = y.to_numpy() - MANY["intercept"] - X[:50].to_numpy() @ np.transpose(MANY["level"])
+    covariance = np.outer(MANY["sigma"], MANY["sigma"]) * MANY["correlation"]
+    for term, error in zip(terms, errors, strict=True):
+        seen = ~np.isnan(error)
+        shape = covariance[np.ix_(seen, seen)] * (0.6 if dist == "t" else 1)
+        law = seen.any() and stats.multivariate_t(None, shape, params.get("nu", np.inf))
+        assert term == pytest.approx(law.logpdf(error[seen]) if law else 0)
 
 
 def test_the_defaults_follow_the_variance():

@@ -35,7 +35,8 @@ class Gaps(NamedTuple):
             return cls()
         if (observed == observed[:, :1]).all():
             return cls(observed)
-        return cls(observed, *np.unique(observed, axis=0, return_inverse=True))
+        patterns, pattern = np.unique(observed, axis=0, return_inverse=True)
+        return cls(observed, patterns, pattern.astype(np.int32))
 
     @property
     def are_uneven(self) -> bool:
@@ -143,8 +144,11 @@ class Joint:
     @one_thread
     def sample(self, p: Arrays, size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
         """Return values of `draw` for (paths, dates). Paths take the parameters in turn."""
-        by_path = {k: pt.constant(np.resize(p[k], (size[0], 1))) for k in self.each.shapes}
-        return pm.draw(self.draw(by_path, size), random_seed=rng, mode="FAST_COMPILE")
+        by_path = {name: np.resize(p[name], (size[0], 1)) for name in self.each.shapes}
+        if self.assets == 1:
+            return self.each.sample(by_path, size, rng)[..., None]
+        errors = self.draw({name: pt.constant(values) for name, values in by_path.items()}, size)
+        return pm.draw(errors, random_seed=rng, mode="FAST_COMPILE")
 
 
 def multiplier_law(nu: Any) -> tuple[Any, Any]:

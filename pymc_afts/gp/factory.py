@@ -145,15 +145,12 @@ def _noise(variance: Any, dist: Any, need: str) -> tuple[Variance | None, Errors
     part = part_of(variance or ("constant" if need else "garch"), "variance", VARIANCES, Variance)
     if part.is_latent:
         raise ValueError("Moving betas need a variance that earlier data settle, not a hidden one.")
-    variance, dist = (
-        part,
-        part_of(dist or ("t" if _moves(part) else "normal"), "dist", ERRORS, Errors),
-    )
-    if not _moves(variance) and type(dist) in (Normal, StudentT):
-        return None, dist
+    errors = part_of(dist or ("t" if _moves(part) else "normal"), "dist", ERRORS, Errors)
+    if not _moves(part) and type(errors) in (Normal, StudentT):
+        return None, errors
     if need:
         raise ValueError(f'{need} needs variance="constant", with normal or t errors.')
-    return variance, dist
+    return part, errors
 
 
 def _moves(variance: Variance | None) -> bool:

@@ -189,7 +189,7 @@ class GPModel(Specification):
 
     def declare(self, data: Data) -> tuple[TensorVariable, Tensors]:
         rows, dims = self.rows(data), self._add_coords(data)
-        pm.Data("y_data", np.nan_to_num(rows.y if self.assets > 1 else rows.y[:, 0]))
+        data_by_date("y_data", rows.y if self.assets > 1 else rows.y[:, 0])
         values = {k: data_by_date(f"{k}_data", a) for k, a in ({"x": rows.x} | rows.known).items()}
         scales = {k: fixed_data(k, v) for k, v in parameters.data_scales(rows.x, rows.y).items()}
         p = Parameters(dict(self.priors), self.shapes, scales["y_scale"], scales["y_mean"])

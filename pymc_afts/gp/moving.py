@@ -8,6 +8,7 @@ and the filter takes it as known.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pytensor.tensor as pt
@@ -108,9 +109,7 @@ class Equation:
         shock = residual * pt.sqrt(h / (variance + row["spread"]))
         following = self.part.update(state, shock, h, row, p)
         if "observed" in row:
-            skipped = self.part.skip(
-                state, pt.sqrt(h), h, row, p | self.part.for_skipping(self.errors, p)
-            )
+            skipped = self.part.skip(state, pt.sqrt(h), h, row, p)
             following = _either(row["observed"], following, skipped)
         return following, {"variance": variance, "h": h}
 
@@ -123,6 +122,8 @@ class Equation:
             return self.step(state, row, p)
 
         like, p = rows["residual"], self.own(v) | {"backcast": backcast}
+        if "observed" in rows:
+            p |= self.part.for_skipping(self.errors, p)
         if like.type.shape[1] != 1:
             rows = rows | {"first": pt.zeros_like(like)[0].set(1.0)}
         in_turn = {name: values.T.ravel() for name, values in rows.items()}
@@ -139,12 +140,14 @@ class Equation:
 
     def on_arrays(self, state: Arrays, rows: Arrays, draws: Arrays) -> tuple[Arrays, Arrays]:
         """Return the last states and the outputs. Rows are (N, T, A), and take draws in turn."""
-        count, dates, assets = rows["residual"].shape
+        (count, dates, assets), p = rows["residual"].shape, self.own(draws)
+        if "observed" in rows:
+            p |= evaluate(partial(self.part.for_skipping, self.errors), p)
         last, outputs = recur_draws(
             self.step,
             {name: a.reshape(len(a) * assets, *a.shape[2:]) for name, a in state.items()},
             {name: a.mT.reshape(-1, dates) for name, a in rows.items()},
-            {name: a.repeat(assets, axis=0) for name, a in self.own(draws).items()},
+            {name: a.repeat(assets, axis=0) for name, a in p.items()},
         )
         return (
             {name: a.reshape(count, assets, *a.shape[1:]) for name, a in last.items()},

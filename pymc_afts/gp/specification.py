@@ -184,11 +184,16 @@ class GPBeta(GPFilter):
             remarks.append(constancy.movement(subject, amplitudes[:, d], gain))
         return remarks
 
-    def later(self, data: Data, y: Any, check_data: bool = True, **regressors: Any) -> Data:
-        y = tables.later_assets(y, data["y"])
-        fitted = {name: frame for name, frame in data.items() if name != "y"}
+    def later(self, data: Data, y: Any, **regressors: Any) -> Data:
+        """A regressor may be missing if the date that it acts on is. Its mean then stands in."""
+        y, later = tables.later_assets(y, data["y"]), {}
         given = tables.regressor_tables(regressors, tables.asset_names(data))
-        return {"y": y} | validation.matching_regressors(fitted, given, y.index)
+        fitted = {name: frame for name, frame in data.items() if name != "y"}
+        unseen = pd.DataFrame(y).isna().all(axis=1)
+        unused = unseen & unseen.shift(-self.lag, fill_value=False)
+        for name, frame in validation.matching_regressors(fitted, given, y.index, unused).items():
+            later[name] = frame.fillna(fitted[name].mean())
+        return {"y": y} | later
 
     def future(self, data: Data, index: pd.Index, **regressors: Any) -> Data:
         """The factors of the last `lag` future dates act beyond the horizon, and are not needed."""
