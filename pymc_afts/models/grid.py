@@ -18,7 +18,7 @@ from pymc_afts.models import gaps
 from pymc_afts.models.regimes.base import Regimes
 from pymc_afts.models.specification import Data, Draws, Sampling, state_of
 from pymc_afts.models.univariate import Univariate
-from pymc_afts.numerics.batches import Arrays, one_thread, size, stack
+from pymc_afts.numerics.batches import Arrays, batches, one_thread, size, stack
 from pymc_afts.numerics.elementary import vectorised
 from pymc_afts.numerics.fusion import compile_fused
 from pymc_afts.numerics.grid_filter import GridFilter
@@ -133,21 +133,24 @@ class StochasticVolatility(Univariate):
         self, data: Data, draws: Draws, later: Data | None = None, latent: str = ""
     ) -> Iterator[Arrays]:
         """Each draw's results, over the scored dates and any later ones."""
-        mean, unit = self._mean_alone, _with_unit_sigma(draws)
-        runs = [
-            mean.walk(mean.filter_step, data, unit, part)[1]
-            for part in [None, later][: 1 + bool(later)]
-        ]
-        laws = {k: np.concatenate([run[k] for run in runs], axis=1) for k in ("loc", "volatility")}
-        y = np.concatenate([self.rows(data)["y"], later["y"] if later else []])
         own = replace(self, mean=LinearMean(), regimes=Regimes(), priors=())
         function = (_compiled.__wrapped__ if has_users_parts(own) else _compiled)(own, latent)
-        for draw in range(size(draws)):
-            loc, widening = laws["loc"][draw], laws["volatility"][draw]
-            values = [
-                np.array(draws[name][draw]) for name in own.variance.shapes | own.errors.shapes
-            ]
-            yield function(y, loc, widening, *values) | {"loc": loc, "widening": widening}
+        names = own.variance.shapes | own.errors.shapes
+        y = np.concatenate([self.rows(data)["y"], later["y"] if later else []])
+        for some in batches(draws, len(y)):
+            for draw, (loc, widening) in enumerate(
+                zip(*self._means(data, some, later), strict=True)
+            ):
+                results = function(y, loc, widening, *[np.array(some[k][draw]) for k in names])
+                yield results | {"loc": loc, "widening": widening}
+
+    def _means(self, data: Data, draws: Draws, later: Data | None) -> list[np.ndarray]:
+        """Each date's mean, and the factor by which unseen lags widen its law."""
+        mean, unit = self._mean_alone, _with_unit_sigma(draws)
+        runs = [mean.walk(mean.filter_step, data, unit)[1]]
+        if later:
+            runs.append(mean.walk(mean.filter_step, data, unit, later)[1])
+        return [np.hstack([run[name] for run in runs]) for name in ("loc", "volatility")]
 
 
 def _with_unit_sigma(draws: Draws) -> Draws:

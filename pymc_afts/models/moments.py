@@ -13,7 +13,7 @@ from scipy.signal import fftconvolve
 from pymc_afts.components.errors import Errors
 from pymc_afts.components.means import Mean
 from pymc_afts.components.parameters import Tensors
-from pymc_afts.components.variances.base import Variance, total
+from pymc_afts.components.variances.base import Variance, is_ours, total
 from pymc_afts.components.variances.forms import form_of
 from pymc_afts.numerics.batches import Arrays, evaluate, recur_draws, size
 
@@ -80,56 +80,69 @@ def of_linear_mean(
 
 
 def expected_variance(variance: Variance, errors: Errors, p: Arrays, paths: Arrays) -> np.ndarray:
-    """Each path's variances, less the surprises that have a known mean.
+    """Values whose mean over the paths is each future shock's variance.
 
-    That leaves nothing random if the equation is linear in the variance, or in its log.
+    Nothing random is left in them if the equation is linear in the variance, or in its log.
     """
     simulated = paths["volatility"] ** 2
-    is_log_linear = variance.is_logarithmic and _is_log_linear(variance)
-    if not variance.has_impact or variance.is_logarithmic != is_log_linear:
-        return simulated
+    rows = {"variance": simulated, "z": (paths["y"] - paths["mean"]) / paths["volatility"]}
+    if _is_log_linear(variance):
+        return _of_log_linear(variance, errors, p, rows)
+    if variance.has_impact and not variance.is_logarithmic:
+        return _less_surprises(variance, errors, p, rows)
+    return simulated
+
+
+def _less_surprises(variance: Variance, errors: Errors, p: Arrays, rows: Arrays) -> np.ndarray:
+    """Each path's variances, less what its shocks added beyond their expected growth."""
 
     def growth(z: pt.TensorVariable, p: Tensors) -> pt.TensorVariable:
         return variance.inverse_link(variance.growth(z, p), p)
 
+    def mean_growth(p: Tensors) -> Tensors:
+        is_quadratic = form_of(variance).is_quadratic and is_ours(variance.link)
+        nodes = errors.halves(p) if is_quadratic else errors.nodes(p)
+        return {"mean_growth": nodes.expect(growth, p)}
+
     def step(state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
-        level = pt.log(row["variance"]) if is_log_linear else row["variance"]
-        expected = level - state["surprise"][0]
-        if is_log_linear:
-            surprise = _news(variance, row["z"], p) + p["carryover"] * (level - expected)
-        else:
-            surprise = growth(row["z"], p) * level - p["carryover"] * expected
+        expected = row["variance"] - state["surprise"][0]
+        surprise = growth(row["z"], p) * row["variance"] - p["mean_growth"] * expected
         return {"surprise": total(state["surprise"][1:], surprise)}, {"expected": expected}
 
-    def carryover(p: Tensors) -> Tensors:
-        is_plain = type(variance).link is Variance.link
-        return {
-            "carryover": variance.carryover(errors, p)
-            if is_plain
-            else errors.nodes(p).expect(growth, p)
+    known = evaluate(mean_growth, p)
+    start = {"surprise": np.zeros_like(known["mean_growth"][:1])}
+    expected = recur_draws(step, start, rows, p | known)[1]["expected"]
+    return np.where(np.isnan(expected), np.inf, expected)
+
+
+def _of_log_linear(variance: Variance, errors: Errors, p: Arrays, rows: Arrays) -> np.ndarray:
+    """Each path's log variances as they would be with no shocks, and then the shocks' mean gain."""
+
+    def step(state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
+        added = state["added"][0]
+        impact = _news(variance, row["z"], p) + p["carryover"] * added
+        return {"added": total(state["added"][1:], impact)}, {
+            "quiet": pt.log(row["variance"]) - added
         }
 
-    known = evaluate(carryover, p)
-    rows = {"variance": simulated, "z": (paths["y"] - paths["mean"]) / paths["volatility"]}
-    start = {"surprise": np.zeros_like(known["carryover"][:1])}
-    expected = recur_draws(step, start, rows, p | known)[1]["expected"]
-    if not is_log_linear:
-        return np.where(np.isnan(expected), np.inf, expected)
-    gains = _log_gains(variance, errors, p, known["carryover"], simulated.shape[1])
-    expected += np.resize(gains, expected.shape)
-    return np.where(expected < _LARGEST_LOG, np.exp(expected.clip(max=_LARGEST_LOG)), np.inf)
+    known = evaluate(lambda p: {"carryover": variance.carryover(errors, p)}, p)
+    start = {"added": np.zeros_like(known["carryover"][:1])}
+    quiet = recur_draws(step, start, rows, p | known)[1]["quiet"]
+    gains = _log_gains(variance, errors, p, known["carryover"], quiet.shape[1])
+    with np.errstate(over="ignore"):
+        return np.exp(quiet + np.resize(gains, quiet.shape))
 
 
 def exist(variance: Variance, errors: Errors, p: Arrays) -> bool:
     """Whether the variance has a mean. The exponential of a fat-tailed shock has none."""
-    if not (variance.is_logarithmic and _is_log_linear(variance)):
+    if not _is_log_linear(variance):
         return True
     news = _news_at_nodes(variance, errors, {name: values[:50] for name, values in p.items()})
     return bool((news["impact"] + news["log_weight"][..., None] < _LARGEST_LOG).all())
 
 
 def _is_log_linear(variance: Variance) -> bool:
-    return variance.has_persistence and form_of(variance).is_linear
+    return variance.is_logarithmic and variance.has_persistence and form_of(variance).is_linear
 
 
 def _news(variance: Variance, z: pt.TensorVariable, p: Tensors) -> pt.TensorVariable:

@@ -17,7 +17,7 @@ from pymc_afts.inputs import validation
 from pymc_afts.models import gaps, moments
 from pymc_afts.models.series import SeriesModel
 from pymc_afts.models.specification import POSITION, Curve, Data, Draws, state_of
-from pymc_afts.numerics.batches import Arrays, evaluate, recur_draws, size, take
+from pymc_afts.numerics.batches import Arrays, batches, evaluate, recur_draws, take
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,9 +161,8 @@ class Univariate(SeriesModel):
     # What else a fit can show.
 
     def regime_laws(self, data: Data, draws: Draws, kind: str, rng: Any = None) -> np.ndarray:
-        count = min(size(draws), 1 + size(draws) * self.hidden_states * len(data["y"]) // 2_000_000)
-        batches = (take(draws, b) for b in np.array_split(np.arange(size(draws)), count))
-        laws = [self.regimes.laws(partial(self.filtered, data, d), d, kind, rng) for d in batches]
+        each = batches(draws, self.hidden_states * len(data["y"]))
+        laws = [self.regimes.laws(partial(self.filtered, data, d), d, kind, rng) for d in each]
         return np.concatenate(laws)
 
     def regime_means(self, data: Data, draws: Draws) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Run tensor code on NumPy arrays, once for each posterior draw."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pytensor
@@ -115,6 +115,12 @@ def stack(items: Iterable[Arrays], count: int) -> Arrays:
 
 def size(draws: Mapping[str, np.ndarray]) -> int:
     return len(next(iter(draws.values())))
+
+
+def batches(draws: Arrays, entries: int) -> Iterator[Arrays]:
+    """The draws a few at a time, so that a result with this many entries for each stays small."""
+    count = min(size(draws), 1 + size(draws) * entries // 2_000_000)
+    return (take(draws, some) for some in np.array_split(np.arange(size(draws)), count))
 
 
 def thin(draws: Arrays, most: int) -> Arrays:

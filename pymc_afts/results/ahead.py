@@ -56,6 +56,8 @@ class Ahead:
     def volatility(self, cumulative: bool) -> tuple[np.ndarray, np.ndarray]:
         """The standard deviation, and its standard error from the paths and from the draws."""
         squares = self.moments.squares(cumulative)
+        if squares.shape[1] > 1 and not self.has_moments():
+            squares[:, 1:] = np.inf
         volatility = np.sqrt(squares.mean(axis=0))
         if _MANY_DRAWS <= self.draws <= len(squares):
             rounds = len(squares) // self.draws
