@@ -55,7 +55,7 @@ def test_terms_and_smoothed_volatility_equal_a_dense_filter(sp500, params):
     terms, smoothed = dense(y, **params)
     np.testing.assert_allclose(afts.log_likelihood(model, params), terms, atol=2e-3)
     np.testing.assert_allclose(
-        fit_at(model, *[params] * 1000).volatility()["mean"], smoothed, rtol=0.04
+        fit_at(model, *[params] * 1000).volatility(kind="smoothed")["mean"], smoothed, rtol=0.04
     )
 
 

@@ -229,7 +229,9 @@ class Forecast:
         values = {name: value for name, (value, _) in figures.items()}
         table = self._table({"mean": self.ahead.mean(cumulative)} | values, cumulative)
         if "value_at_risk" in figures:
-            table = table.assign(level=level, es_level=es_level)
+            rest = ("",) * (table.columns.nlevels - 1)
+            for name, value in {"level": level, "es_level": es_level}.items():
+                table[(name, *rest) if rest else name] = value
         doubts = (self._doubt(name, *figure) for name, figure in figures.items())
         return table, list(dict.fromkeys(filter(None, doubts)))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import RAW, Parameters, as_array, share, split
+from pymc_afts.components.parameters import RAW, Parameters, Tensors, as_array, share, split
 from pymc_afts.priors import Prior, restricted
 
 type Entry = tuple[Any, tuple[int, ...]]
@@ -80,17 +80,28 @@ def _over_lags(p: Parameters, name: str) -> TensorVariable:
     return split(f"{name}_lags", lag_weights(shape[-1]), shape)
 
 
+def default_total(p: Parameters) -> TensorVariable:
+    """A persistence. Without a beta it is much lower, and grows with the lags."""
+    centre = 3.6 if "beta" in p.shapes else -0.8 + 0.7 * np.log(p.shape("alpha")[-1])
+    return share("persistence", centre, 0.65)
+
+
+def default_weights(p: Parameters) -> Tensors:
+    """Its shares, which sum to one: between shocks and variances, and then among their lags."""
+    if "beta" not in p.shapes:
+        return {"alpha": _over_lags(p, "alpha")}
+    shocks = share("shock_share", -2.4, 0.4)
+    return {"alpha": shocks * _over_lags(p, "alpha"), "beta": (1 - shocks) * _over_lags(p, "beta")}
+
+
 def _share_out(p: Parameters, pairs: Mapping[str, str | None], sizes: dict) -> None:
     """Draw the persistence, then divide it between shocks and variances, lags and regimes."""
-    has_beta = "beta" in pairs
-    centre = 3.6 if has_beta else -0.8 + 0.7 * np.log(p.shape("alpha")[-1])
     if "persistence" in p.priors:
         total = p.add("persistence", lower=0.0, upper=1.0)
     else:  # Not reported from here, since a subclass may add to the equation.
-        total = p["persistence"] = share("persistence", centre, 0.65)
-    shocks = share("shock_share", -2.4, 0.4) if has_beta else pt.ones(())
-    for (base, step), part in zip(pairs.items(), (shocks, 1 - shocks), strict=False):
-        average = total * part * _over_lags(p, base) / sizes[base]
+        total = p["persistence"] = default_total(p)
+    for base, part in default_weights(p).items():
+        average, step = total * part / sizes[base], pairs[base]
         if step:
             weight, within = _weight(p, step), share(step, *_ASYMMETRY[step], p.shape(step))
             tilt = within / weight - (1 - within) / (1 - weight)
