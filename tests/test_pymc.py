@@ -108,9 +108,58 @@ def test_data_swapped_into_a_built_model_are_refused(sp500):
     model = afts.garch(sp500[:300])
     with pytest.raises(ValueError, match="changed after the model was built"):
         fit(pm.observe(model, {"y": sp500[300:600].to_numpy()}))
-    pm.set_data({"y_data": sp500[300:600].to_numpy()}, model=model)
     with pytest.raises(ValueError, match="changed after the model was built"):
-        fit(model)
+        fit(pm.do(model, {"y_scale": 2.0}))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda y, x: afts.garch(y.mask(y.index == y.index[9]), ar=1, x=x, name="a"),
+        lambda y, x: afts.setar(y),
+        lambda y, x: afts.gp_beta(y, x),
+    ],
+    ids=["garch", "setar", "gp_beta"],
+)
+def test_set_data_is_refused_and_changes_nothing(build, sp500):
+    with pm.Model() as built:
+        pm.Data("mine", 1.0)
+        build(sp500[:100], sp500[:100] / 2 + np.random.default_rng(0).normal(size=100))
+    for model in (built, built.copy()):
+        pm.set_data({"mine": 2.0}, model=model)
+        assert model["mine"].get_value() == 2
+        for data in set(model.data_vars) - {model["mine"]}:
+            before = data.get_value()
+            pm.set_data({data.name: before}, model=model)
+            if before.size:
+                with pytest.raises(ValueError, match="Call the factory again"):
+                    pm.set_data({data.name: before + 1}, model=model)
+            np.testing.assert_array_equal(data.get_value(), before)
+
+
+def test_pm_sample_slices_only_what_moves_a_residual_across_a_threshold(sp500):
+    def sliced(model):
+        steps = pm.sampling.mcmc.assign_step_methods(model)[1]
+        others = {model.values_to_rvs[v] for v in steps.get(pm.NUTS, [])}
+        return {rv.name for rv in set(model.free_RVs) - others}
+
+    y = sp500[:100]
+    with pm.Model() as model:
+        afts.tar_garch(y, ar=1, name="a", priors={"intercept": pm.Normal("mine")})
+        afts.gjr_garch(y, name="b")
+    assert sliced(model) == sliced(model.copy()) == {"a::phi_raw"}
+    in_mean = afts.tar_garch(y, in_mean=True)
+    assert sliced(in_mean) == {rv.name for rv in in_mean.free_RVs}
+
+
+def test_pm_sample_converges_on_tar_garch(sp500):
+    model = afts.tar_garch(sp500[:1000], dist="normal")
+    idata = pm.sample(500, tune=400, chains=2, cores=1, model=model, random_seed=1, quiet=True)
+    theirs, ours = afts.Fit.from_idata(model, idata).summary(), fit(model).summary()
+    error = ours["sd"] * np.sqrt(1 / theirs["ess_bulk"] + 1 / ours["ess_bulk"])
+    assert theirs["r_hat"].max() < 1.02
+    assert theirs["ess_bulk"].min() > 200
+    assert (abs(theirs["mean"] - ours["mean"]) < 4 * error).all()
 
 
 def test_another_models_posterior_is_refused(model, idata, sp500):

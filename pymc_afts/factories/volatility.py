@@ -139,8 +139,8 @@ def tar_garch(
                      + sum (beta[k] + delta[k] N[t-k]) h[t-k]
 
     N is 1 where e < threshold. The likelihood jumps where a residual crosses it. `fit` allows for
-    that. ``pm.sample`` needs a `target_accept` near 0.3, and may still not converge. `options` are
-    the keywords of `volatility_model`.
+    that, and ``pm.sample`` takes slice steps on the mean's parameters. `options` are the keywords
+    of `volatility_model`.
 
     Examples
     --------

@@ -14,6 +14,8 @@ from pymc_afts.components.mixture import Mixture
 from pymc_afts.components.parameters import Shapes, as_array
 from pymc_afts.inputs.units import marked, units_of
 from pymc_afts.models.moments import Moments, of_paths
+from pymc_afts.models.read_only import make_read_only
+from pymc_afts.models.slicing import slice_jumps
 from pymc_afts.numerics.batches import one_thread
 from pymc_afts.parts import Part, frozen
 
@@ -245,8 +247,10 @@ class Specification(Part):
             raise ValueError(f"name must be text with no '/', which netCDF forbids, not {name!r}.")
         data = data | {"y": marked(data["y"], units_of(data["y"]))}  # By its own values alone.
         with pm.Model(name=name, model=pm.Model.get_context(False) if nested else None) as model:
-            earlier = len(model.data_vars)
+            earlier, free = len(model.data_vars), len(model.free_RVs)
             observed, parameters = self.declare(data)
+        make_read_only(model.data_vars[earlier:])
+        slice_jumps(self, parameters, model.free_RVs[free:])
         # The Op survives cloning, `pm.do` and nesting; an attribute of the model would not.
         observed.owner.op.origin = Origin(
             Source(self, data, model.prefix),
