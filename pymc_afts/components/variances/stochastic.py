@@ -14,6 +14,9 @@ from pymc_afts.numerics.grid_filter import SPACING
 
 _REACH = (5, 7)  # Stationary standard deviations below and above the mean. Crashes lie above.
 _MOST_POINTS = 150  # On each side: enough for a persistence of 0.999.
+# About the most that the default priors allow the log variance's stationary sd. The mean variance
+# grows as exp(sd^2 / 2), so without a bound a few draws would decide a long forecast.
+_WIDEST = 2.0
 GRID_POINTS = 2 * _MOST_POINTS + 1
 
 
@@ -108,8 +111,11 @@ class LogVariance(Variance):
         def mean() -> TensorVariable:
             return 2 * pt.log(p.scale) + logistic("mean_log_variance", -0.25, 0.3)
 
+        def persistence() -> TensorVariable:
+            return share("persistence", 3.4, 0.5) / pt.sqrt(1 + (p["vol_of_vol"] / _WIDEST) ** 2)
+
         p.add("mean_log_variance", mean)
-        p.add("persistence", lambda: share("persistence", 3.2, 0.5), -1.0, 1.0)
         p.add("vol_of_vol", lambda: pt.exp(logistic("vol_of_vol", np.log(0.17), 0.25)), lower=0.0)
+        p.add("persistence", persistence, -1.0, 1.0)
         if self.leverage:
             p.add("leverage", lambda: pt.tanh(logistic("leverage", -0.2, 0.25)), -1.0, 1.0)
