@@ -30,6 +30,7 @@ from .many import Fits as Fits
 from .many import fit_many as fit_many
 from .models.at_parameters import log_likelihood as log_likelihood
 from .models.at_parameters import simulate as simulate
+from .pooling.factory import panel as panel
 from .priors import Prior as Prior
 from .reading import read_series as read_series
 from .reading import read_table as read_table

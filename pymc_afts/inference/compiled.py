@@ -11,17 +11,15 @@ import pytensor
 import pytensor.tensor as pt
 from numba import carray, types
 from pymc.initial_point import make_initial_point_expression
-from pymc.logprob.utils import local_check_parameter_to_ninf_switch
-from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile import SharedVariable
 from pytensor.graph import Variable, graph_replace, rewrite_graph, vectorize_graph
-from pytensor.graph.rewriting.basic import dfs_rewriter
 from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor import TensorType
 
-from pymc_afts.numerics.batches import one_thread
+from pymc_afts.numerics.each_series import never_raising, pieces
 from pymc_afts.numerics.fusion import compile_fused
 from pymc_afts.numerics.generated import callback, pointer
+from pymc_afts.numerics.lock import locked
 
 # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise every
 # gradient would fault in fresh pages for its arrays by date, at a third of its time.
@@ -58,12 +56,15 @@ def callback(size, z_pointer, gradient_pointer, logp_pointer, table_pointer):
 
 
 class Compiled:
-    """Functions of the flat unconstrained point and of the model's `pm.Data`."""
+    """Functions of the flat unconstrained point and of the model's `pm.Data`.
 
-    def __init__(self, model: pm.Model) -> None:
+    If the model `is_open`, its last free variable may have any number of rows, as a panel's does.
+    """
+
+    def __init__(self, model: pm.Model, is_open: bool = False) -> None:
         if discrete := [v.name for v in model.discrete_value_vars]:
             raise ValueError(f"NUTS and ADVI need continuous parameters, unlike {discrete[0]}.")
-        self.model = model
+        self.model, self.is_open = model, is_open
         self._first = make_initial_point_expression(
             free_rvs=model.free_RVs,
             rvs_to_transforms=model.rvs_to_transforms,
@@ -77,8 +78,13 @@ class Compiled:
         self.shared = [v for v in roots if is_data(v)]
         self._data = [v.type() for v in self.shared]
         self._first_point = _interpreted(self._data, self._on_inputs(self._first))
-        self.shapes = [v.shape for v in self._first_point(*self.data_of(model))]
+        self.shapes = self.shapes_of(self.data_of(model))
         self.size = sum(map(prod, self.shapes))
+
+    @locked
+    def shapes_of(self, data: list[np.ndarray]) -> list[tuple[int, ...]]:
+        """Of the unconstrained free variables."""
+        return [value.shape for value in self._first_point(*data)]
 
     def data_of(self, model: pm.Model) -> list[np.ndarray]:
         """The values for our shared variables in a model of the same structure."""
@@ -88,11 +94,11 @@ class Compiled:
             np.array((v if own else theirs[v.name]).get_value(), order="C") for v in self.shared
         ]
 
-    @one_thread
+    @locked
     def first_point(self, data: list[np.ndarray]) -> np.ndarray:
         return np.concatenate([np.ravel(value) for value in self._first_point(*data)])
 
-    @one_thread
+    @locked
     def constrain(self, points: np.ndarray, data: list[np.ndarray]) -> dict[str, np.ndarray]:
         """The model's variables at each of these unconstrained points."""
         # A variable may pass through an array by date, so the batch must shrink as dates grow.
@@ -104,12 +110,11 @@ class Compiled:
         return {name: np.concatenate(arrays) for name, arrays in parts.items()}
 
     @cached_property
-    @one_thread
+    @locked
     def callback(self) -> Any:
-        x = pt.vector(shape=(self.size,))
+        x = self._flat()
         (logp,) = self._on_inputs([self._logp], x)
-        never_raise = dfs_rewriter(local_check_parameter_to_ninf_switch)
-        logp = rewrite_pregrad(rewrite_graph(logp, include=(), custom_rewrite=never_raise))
+        logp = never_raising(logp)
         function = compile_fused([x, *self._data], [logp, pytensor.grad(logp, x)])
         layouts = [(1, "float64"), (2, "float64"), *((v.ndim, v.dtype) for v in self._data)]
         arrays, position = "", 0
@@ -118,27 +123,35 @@ class Compiled:
             arrays += f"carray(pointer(table[{position}]), ({shape}), np.{dtype}), "
             position += 1 + ndim
         names = "".join(f"data{i}, " for i in range(len(self._data)))
-        text = _TEXT.format(length=position, size=self.size, names=names, arrays=arrays)
+        size = "np.int64(size)" if self.is_open else self.size
+        text = _TEXT.format(length=position, size=size, names=names, arrays=arrays)
         return callback(text, _SIGNATURE, function, carray=carray, pointer=pointer)
 
     @cached_property
     def _constrain(self) -> Any:
-        x, points = pt.vector(shape=(self.size,)), pt.matrix(shape=(None, self.size))
+        x = self._flat()
+        points = pt.matrix(shape=(None, *x.type.shape))
         # Simplified first, or each Deterministic's wrapper would become a Python loop.
         values = vectorize_graph(rewrite_graph(self._on_inputs(self._values, x)), {x: points})
         return _interpreted([points, *self._data], values)
+
+    def _flat(self) -> Variable:
+        return pt.vector(shape=(None if self.is_open else self.size,))
 
     def _on_inputs(self, outputs: Sequence[Variable], x: Variable | None = None) -> list[Variable]:
         """The outputs as functions of `x` and of our data inputs."""
         swaps = dict(zip(self.shared, self._data, strict=True))
         if x is not None:
-            start = 0
-            for rv, shape in zip(self.model.free_RVs, self.shapes, strict=True):
-                piece = x[start : start + prod(shape)].reshape(shape) if shape else x[start]
-                value = self.model.rvs_to_values[rv]
+            for value, piece in zip(self.model.value_vars, self._pieces(x), strict=True):
                 swaps[value] = piece.astype(value.dtype)  # A user's own may be float32.
-                start += prod(shape)
         return graph_replace(list(outputs), swaps, strict=False)
+
+    def _pieces(self, x: Variable) -> list[Variable]:
+        if not self.is_open:
+            return pieces(x, self.shapes)
+        *closed, (_, width) = self.shapes
+        cut = sum(map(prod, closed))
+        return [*pieces(pt.specify_shape(x[:cut], cut), closed), x[cut:].reshape((-1, width))]
 
 
 def is_data(variable: Variable) -> bool:

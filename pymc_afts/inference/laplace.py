@@ -9,6 +9,8 @@ from scipy.optimize import minimize
 
 from pymc_afts.inference.target import Target
 
+STEP = 0.3
+"""For curvatures. A wide one averages over the kinks and jumps of threshold models."""
 _WIDEST = 3.0  # Standard deviations, for directions in which a mode is flat.
 
 
@@ -62,15 +64,20 @@ def offset(target: Target, other: Target) -> np.ndarray:
     return np.linalg.lstsq(other.factor, shift, 0)[0] if other.factor.size else shift
 
 
-def _climb(target: Target) -> Target:
+def ascend(target: Target) -> Target:
+    """The same coordinates, centred on the peak that a search from their centre ends on."""
+
     def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
         logp, gradient = target(z[None])
         return min(-logp[0], 1e300), -gradient[0]
 
-    target = _rescaled(target)
     with np.errstate(all="ignore"):
         result = minimize(loss, np.zeros(target.size), jac=True, method="L-BFGS-B")
     return target.moved(result.x)
+
+
+def _climb(target: Target) -> Target:
+    return ascend(_rescaled(target))
 
 
 def _polish(target: Target) -> Mode:
@@ -98,8 +105,7 @@ def _rescaled(target: Target) -> Target:
 
 
 def _rounded(target: Target) -> Target:
-    # A wide step averages over the kinks and jumps of threshold models.
-    values, vectors = np.linalg.eigh(_curvature(target, 0.3))
+    values, vectors = np.linalg.eigh(_curvature(target, STEP))
     width = np.linalg.norm(target.factor @ vectors, axis=0)
     stretch = np.minimum(np.maximum(abs(values), 1e-12) ** -0.5, np.maximum(_WIDEST / width, 1))
     return target.moved(np.zeros(target.size), (vectors * stretch) @ vectors.T)

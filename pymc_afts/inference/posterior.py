@@ -14,16 +14,18 @@ from tqdm import tqdm
 
 from pymc_afts.inference import advi, nuts
 from pymc_afts.inference.compiled import Compiled
+from pymc_afts.inference.guide import guided
 from pymc_afts.inference.identity import equation
 from pymc_afts.inference.laplace import Mode, find_modes
 from pymc_afts.inference.target import Target
 from pymc_afts.inference.threads import serial_blas
 from pymc_afts.models.origins import origins, value_of
 from pymc_afts.models.specification import Origin, Sampling, Source, Specification
-from pymc_afts.numerics.batches import one_thread
+from pymc_afts.numerics.lock import locked
 from pymc_afts.parts import has_users_parts, is_plain
 
 _MAX_BY_DATE = 600
+_MAX_POOLED = 1000  # Parameters. Beyond this, a dense curvature costs more than the likelihood.
 _compiled: dict[tuple, Compiled] = {}
 _BAR = "{l_bar}{bar:30}| {elapsed}"
 
@@ -39,14 +41,15 @@ def attempts(
 ) -> Generator[xr.DataTree, None, None]:
     """A posterior and then, for a caller who is not satisfied, more careful ones."""
     found = origins(model)
-    spec = next((origin.source.spec for origin in found if origin.is_all_of(model)), None)
+    whole = next((origin for origin in found if origin.is_all_of(model)), None)
+    spec = whole.source.spec if whole else None
     if spec and spec.sampled() != spec:
         spec = spec.sampled()
         model = spec.build(found[0].source.data, found[0].source.name, nested=False)
     if not model.free_RVs:
         yield _labelled(model, (1, 1), {}, {}, {"method": "fixed"})
         return
-    settings = replace(spec.sampling if spec else _cautious(model, found), **given)
+    settings = replace(_sampling(whole, model) if whole else _cautious(model, found), **given)
     # The matrices here are tiny, and threads of their own would only fight the chains'.
     with (
         tqdm(
@@ -54,46 +57,44 @@ def attempts(
         ) as bar,
         serial_blas(),
     ):
-        compiled = _compile(model, spec)
-        data = compiled.data_of(model)
-        modes = _modes(compiled, data, [origin.source for origin in found], settings, method, rng)
+        compiled = _compile(model, spec, is_open=bool(whole and whole.is_panel))
+        start = Target.of(compiled, compiled.data_of(model), dense=False)
+        for origin in found:
+            start = guided(start, origin.source) if origin.is_panel else start
+        modes = _modes(start, found, settings, method, rng)
         bar.set_description(method.upper(), refresh=False)
         if method == "nuts":
             runs = nuts.runs(modes, settings, given, chains, cores, rng, bar)
         else:
             runs = advi.runs(modes, settings.draws, cores, rng, bar)
         for points, stats, attrs in runs:
-            values = compiled.constrain(points.reshape(-1, compiled.size), data)
+            values = compiled.constrain(points.reshape(-1, start.size), start.data)
             count = points.shape[:2]
             posterior = {k: v.reshape(*count, *v.shape[1:]) for k, v in values.items()}
             yield _labelled(model, count, posterior, stats, {"method": method, **attrs})
 
 
 def _modes(
-    compiled: Compiled,
-    data: list,
-    sources: list[Source],
-    settings: Sampling,
-    method: str,
-    rng: np.random.Generator,
+    start: Target, found: list[Origin], settings: Sampling, method: str, rng: np.random.Generator
 ) -> list[Mode]:
     """With a parameter for each date a dense curvature is too large, so NUTS goes without."""
     if settings.by_date and method == "nuts":
-        return [Mode(Target.of(compiled, data, dense=False), 0.0)]
-    if settings.by_date and compiled.size > _MAX_BY_DATE:
+        return [Mode(start, 0.0)]
+    if settings.by_date and start.size > _MAX_BY_DATE:
         raise ValueError(
-            f"This model has {compiled.size:,} parameters, with some for each date, and the "
-            f'limit of full-rank ADVI is {_MAX_BY_DATE}. Use method="nuts".'
+            f"This model has {start.size:,} parameters, with some for each date or series: too "
+            'many for full-rank ADVI. Use method="nuts".'
         )
 
     def is_spike(point: np.ndarray) -> bool:
-        values = compiled.constrain(point[None], data)
-        return any(s.spec.is_spike(s.data, s.own(values)) for s in sources)
+        values = start.compiled.constrain(point[None], start.data)
+        alone = [origin.source for origin in found if not origin.is_panel]
+        return any(s.spec.is_spike(s.data, s.own(values)) for s in alone)
 
-    return find_modes(Target.of(compiled, data), settings.searches, rng, is_spike)
+    return find_modes(replace(start, factor=np.eye(start.size)), settings.searches, rng, is_spike)
 
 
-@one_thread
+@locked
 def sample_prior(source: Source, draws: int, rng: np.random.Generator) -> xr.Dataset:
     """Draws of the reported parameters. Empty if a prior is flat, or belongs to a larger model."""
     spec = source.spec.sampled()
@@ -111,8 +112,8 @@ def sample_prior(source: Source, draws: int, rng: np.random.Generator) -> xr.Dat
     return _labelled(model, (1, draws), values, {}, {})["posterior"].to_dataset()
 
 
-@one_thread
-def _compile(model: pm.Model, spec: Specification | None) -> Compiled:
+@locked
+def _compile(model: pm.Model, spec: Specification | None, is_open: bool) -> Compiled:
     """Code is kept only for a factory's own output, whose priors are all plain numbers."""
     if spec is None or spec.by_date or not is_plain(spec.priors):
         return Compiled(model)
@@ -121,14 +122,31 @@ def _compile(model: pm.Model, spec: Specification | None) -> Compiled:
     shapes = [rv.type.shape for rv in model.free_RVs]
     key = (identity, model.name, *shapes, *(data.name for data in model.data_vars))
     if key not in _compiled:
-        _compiled[key] = Compiled(model)
+        _compiled[key] = Compiled(model, is_open)
     return _compiled[key]
+
+
+def _sampling(origin: Origin, model: pm.Model) -> Sampling:
+    own = origin.source.spec.sampling
+    if not origin.is_panel:
+        return own
+    size = len(origin.sources) * len(model.coords[origin.source.named("pooled")])
+    is_large = size > _MAX_POOLED
+    return replace(
+        own,
+        target_accept=max(own.target_accept, 0.9),
+        tune=max(own.tune, 500 if is_large or own.has_jumps else 200),
+        by_date=is_large,
+        searches=1,
+        low_rank=is_large or own.has_jumps,
+    )
 
 
 def _cautious(model: pm.Model, found: list[Origin]) -> Sampling:
     """Settings for a model that the user has extended, and whose shape we do not know."""
-    own = [origin.source.spec.sampling for origin in found]
-    if len(own) == 1 and len(model.free_RVs) <= len(found[0].source.spec.prior_names):
+    own = [_sampling(origin, model) for origin in found]
+    is_alone = len(found) == 1 and not found[0].is_panel
+    if is_alone and len(model.free_RVs) <= len(found[0].source.spec.prior_names):
         return own[0]  # No more than other priors.
     return Sampling(
         target_accept=0.9,

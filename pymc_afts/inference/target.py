@@ -25,11 +25,12 @@ class Target:
 
     @classmethod
     def of(cls, compiled: Compiled, data: list[np.ndarray], dense: bool = True) -> Self:
-        return cls(compiled, data, compiled.first_point(data), np.eye(compiled.size * dense))
+        start = compiled.first_point(data)
+        return cls(compiled, data, start, np.eye(len(start) * dense))
 
     @property
     def size(self) -> int:
-        return self.compiled.size
+        return len(self.centre)
 
     @cached_property
     def table(self) -> np.ndarray:

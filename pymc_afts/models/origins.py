@@ -35,6 +35,8 @@ def only_origin(model: pm.Model) -> Origin:
     found = origins(model)
     if len(found) != 1:
         raise ValueError(f"This needs the model of one factory call, but it holds {len(found)}.")
+    if found[0].is_panel:
+        raise ValueError("This needs the model of one series, not a panel.")
     return found[0]
 
 

@@ -265,11 +265,13 @@ class Specification(Part):
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """One factory call: its specification, its data, and the prefix of its variables."""
+    """One series: its specification, its data, and the prefix of its variables."""
 
     spec: Specification
     data: Data
     name: str = ""
+    series: str | None = None
+    """In a panel, its label along the dimension "series"."""
 
     def named(self, variable: str) -> str:
         return f"{self.name}::{variable}" if self.name else variable
@@ -288,6 +290,29 @@ class Origin:
     fixed: dict[str, TensorVariable] = field(default_factory=dict)
     inputs: dict[str, np.ndarray] = field(default_factory=dict)
     variables: tuple = ()
+    others: tuple[Source, ...] = ()
+    """The series after the first, in a panel."""
+
+    @classmethod
+    def of(
+        cls, model: pm.Model, sources: list[Source], parameters: dict, data: list[TensorVariable]
+    ) -> Self:
+        """Note a model that has just been built, with these parameters and `pm.Data`."""
+        return cls(
+            sources[0],
+            {k: v for k, v in parameters.items() if model.name_for(k) not in model.named_vars},
+            {v.name: v.get_value() for v in data},
+            _variables(model) if model.parent is None else (),
+            tuple(sources[1:]),
+        )
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return (self.source, *self.others)
+
+    @property
+    def is_panel(self) -> bool:
+        return bool(self.others)
 
     def is_all_of(self, model: pm.Model) -> bool:
         """Whether `model` is the factory's output, with nothing added or changed."""

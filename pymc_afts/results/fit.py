@@ -1,7 +1,7 @@
 """`Fit`: a posterior with its model and data, and the way to every result."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -24,7 +24,8 @@ from pymc_afts.models.origins import fixed_values, origins
 from pymc_afts.models.specification import Data, Draws, Source
 from pymc_afts.numerics.batches import size, thin
 from pymc_afts.parallel import core_count
-from pymc_afts.results import betas, checks, regimes, storage
+from pymc_afts.pooling.model import build as build_panel
+from pymc_afts.results import betas, checks, panels, regimes, storage
 from pymc_afts.results.checks import Check, Finding
 from pymc_afts.results.forecast import Forecast
 from pymc_afts.results.laws import Laws, assets_of
@@ -86,18 +87,21 @@ class Fit:
             idata["constant_data"] = known.assign(fixed)
         if not (len(found) == 1 and found[0].is_all_of(model.root)):
             idata["posterior"].attrs["extended"] = 1
-        return cls(idata, tuple(origin.source for origin in found))
+        return cls(idata, tuple(source for origin in found for source in origin.sources))
 
-    def __getitem__(self, name: str) -> Self:
-        """The fit of one series in a model that nests several."""
+    def __getitem__(self, name: Hashable) -> Self:
+        """The fit of one column of a panel, or of one named model among several."""
+        columns = [source for source in self.sources if source.series == str(name)]
+        if len(columns) == 1:
+            return self._of(columns[0])
         if not (chosen := tuple(source for source in self.sources if source.name == name)):
-            raise KeyError(f"No series {name!r} among {[source.name for source in self.sources]}.")
+            raise KeyError(f"No one series {name!r} among {self._names}.")
         return replace(self, sources=chosen)
 
     @property
     def source(self) -> Source:
         if len(self.sources) != 1:
-            names = [source.name for source in self.sources]
+            names = self._names
             raise ValueError(
                 f"This needs one series, but the fit has {names}. Pick with fit[name]."
             )
@@ -122,7 +126,9 @@ class Fit:
 
     @property
     def model(self) -> pm.Model:
-        """The series' model, built anew."""
+        """The model of the series or panel, built anew."""
+        if self._is_panel:
+            return build_panel(self.sources, nested=False)
         return self.source.spec.build(self.source.data, self.source.name, nested=False)
 
     @property
@@ -154,7 +160,11 @@ class Fit:
 
     def check(self) -> Check:
         """Convergence and residual tests, in plain words, with what to do about a failure."""
-        found = [finding for source in self.sources for finding in self[source.name]._adequacy()]
+        found = [
+            finding
+            for source, name in zip(self.sources, self._names, strict=True)
+            for finding in self._of(source)._adequacy(name, source.series is None)
+        ]
         return Check(self.convergence, tuple(found))
 
     @cached_property
@@ -305,6 +315,20 @@ class Fit:
 
         return plots.overview(self, ax, units)
 
+    @property
+    def _names(self) -> list[str]:
+        return [source.name if source.series is None else source.series for source in self.sources]
+
+    @property
+    def _is_panel(self) -> bool:
+        return len(self.sources) > 1 and len({source.name for source in self.sources}) == 1
+
+    def _of(self, source: Source) -> Self:
+        if source.series is None:
+            return replace(self, sources=(source,))
+        alone = replace(source, series=None)
+        return replace(self, idata=panels.of_series(self.idata, source), sources=(alone,))
+
     @cached_property
     def _diagnostics(self) -> pd.DataFrame:
         return posterior.diagnostics(self.idata["posterior"], ["ess_bulk", "r_hat"])
@@ -334,8 +358,8 @@ class Fit:
         fingerprints.verify(self.idata, self.source)
         return posterior.affordable(self.draws, self.y.size * self.source.spec.hidden_states)
 
-    def _adequacy(self) -> Iterator[Finding]:
-        spec, name = self.source.spec, self.source.name
+    def _adequacy(self, name: str, has_own_priors: bool) -> Iterator[Finding]:
+        spec = self.source.spec
         y, residuals, pit = map(pd.DataFrame, (self.y, self.residuals(), self.pit()))
         fitted = sum(
             spec.shapes.get(p, {}).get(dim, 0)
@@ -347,17 +371,19 @@ class Fit:
             series = y.iloc[:, i], residuals.iloc[:, i]
             yield from checks.of_data(*series, label)
             yield from checks.of_residuals(*series, pit.iloc[:, i], fitted, label, spec.advice)
-        if size(self.draws) > 99:
+        if has_own_priors and size(self.draws) > 99:
             prior = posterior.scalars(self.prior(random_seed=0))
             yield from checks.of_priors(prior, posterior.scalars(self.idata["posterior"]))
         for remark in spec.remarks(self.source.data, self._path_draws()):
-            yield Finding("Model", "note", np.nan, remark)
+            yield Finding("Model" + f" ({name})" * bool(name), "note", np.nan, remark)
 
     def _heading(self) -> str:
         models = "; ".join(
             f"{s.name}: " * bool(s.name) + f"{s.spec.title}, on {len(s.data['y']):,} dates"
             for s in self.sources
         )
+        if self._is_panel:
+            models = f"A panel of {len(self.sources)} series: {self.sources[0].spec.title}"
         doubt = "" if self.converged else " May not have converged: see check()."
         return f"{models or 'A PyMC model'}. {_METHODS[self.method]}.{doubt}"
 
@@ -405,6 +431,6 @@ def warned(fit: Fit) -> Fit:
 def _require_same_data(idata: xr.DataTree, origin: Any) -> None:
     source, observed = origin.source, idata.children.get("observed_data", {})
     if (name := source.named("y")) in observed:
-        own = source.data["y"].loc[source.spec.scored(source.data)].to_numpy()
+        own = np.concatenate([s.data["y"].loc[s.spec.scored(s.data)] for s in origin.sources])
         if not np.array_equal(own.ravel(), observed[name].to_numpy().ravel(), equal_nan=True):
             raise ValueError("idata was sampled on other data than this model's.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -31,9 +32,8 @@ def parameter_draws(idata: xr.DataTree, source: Source) -> Draws:
     for name, dims in source.spec.shapes.items():
         variable, shape = source.named(name), (count, *dims.values())
         if variable in posterior:
-            draws[name] = (
-                posterior[variable].transpose("chain", "draw", ...).to_numpy().reshape(shape)
-            )
+            values = posterior[variable].sel(selection(source))
+            draws[name] = values.transpose("chain", "draw", ...).to_numpy().reshape(shape)
         elif variable in fixed:
             draws[name] = np.broadcast_to(fixed[variable].to_numpy(), shape)
         else:
@@ -42,6 +42,11 @@ def parameter_draws(idata: xr.DataTree, source: Source) -> Draws:
         values = posterior[source.named(name)].transpose("chain", "draw", ...).to_numpy()
         draws |= {name: values.reshape(count, -1), POSITION: np.arange(count)}
     return draws
+
+
+def selection(source: Source) -> dict[str, str]:
+    """What picks this series out of a panel's variables."""
+    return {} if source.series is None else {source.named("series"): source.series}
 
 
 def affordable(draws: Draws, entries: int, most: int = PATH_DRAWS, least: int = 20) -> Draws:
@@ -68,9 +73,9 @@ def scalars(group: Any) -> dict[str, np.ndarray]:
         if name.endswith((RAW, "_")) or any(dim.endswith("date") for dim in variable.dims):
             continue
         values = variable.transpose("chain", "draw", ...)
-        labels = [values[dim].to_numpy() for dim in values.dims[2:]]
+        labels, numbers = [values[dim].to_numpy() for dim in values.dims[2:]], values.to_numpy()
         for index in np.ndindex(values.shape[2:]):
-            entry = values.to_numpy()[:, :, *index]
+            entry = numbers[:, :, *index]
             where = ", ".join(str(axis[i]) for axis, i in zip(labels, index, strict=True))
             if np.isfinite(entry).all() and not np.allclose(
                 entry, entry.flat[0], rtol=1e-12, atol=0
@@ -115,30 +120,41 @@ def diagnostics(group: Any, names: Sequence[str]) -> pd.DataFrame:
 def lazy_log_likelihood(idata: xr.DataTree, sources: tuple[Source, ...]) -> xr.Dataset:
     """ArviZ's group of pointwise terms, computed only when read: it can dwarf all the rest."""
     posterior = idata["posterior"].to_dataset()
-    coords = {dim: posterior[dim].to_numpy() for dim in ("chain", "draw")}
+    coords: dict = {dim: posterior[dim].to_numpy() for dim in ("chain", "draw")}
     variables = {}
-    for source in sources:
-        dates = coords[source.named("date")] = plain_dates(source.spec.scored(source.data)).rename(
-            None
-        )
-        shape = posterior.sizes["chain"], posterior.sizes["draw"], len(dates)
-        terms = indexing.LazilyIndexedArray(_Terms(source, parameter_draws(idata, source), shape))
+    for _, group in groupby(sources, lambda source: source.name):
+        first, *others = members = list(group)
+        dates = [plain_dates(s.spec.scored(s.data)).rename(None) for s in members]
+        dim = first.named("observation" if others else "date")
+        if others:  # A panel's dates lie end to end.
+            labels = np.array([source.series for source in members], dtype=object)
+            coords[f"{dim}_series"] = dim, np.repeat(labels, list(map(len, dates)))
+            coords[f"{dim}_date"] = dim, dates[0].append(dates[1:])
+        else:
+            coords[dim] = dates[0]
+        shape = posterior.sizes["chain"], posterior.sizes["draw"], sum(map(len, dates))
+        draws = [parameter_draws(idata, source) for source in members]
+        terms = indexing.LazilyIndexedArray(_Terms(members, draws, shape))
         cached = indexing.MemoryCachedArray(terms)
-        variables[source.named("y")] = xr.Variable(("chain", "draw", source.named("date")), cached)
+        variables[first.named("y")] = xr.Variable(("chain", "draw", dim), cached)
     return xr.Dataset(variables, coords, {"computed_on_demand": 1})
 
 
 class _Terms(BackendArray):
     dtype = np.dtype(float)
 
-    def __init__(self, source: Source, draws: Draws, shape: tuple[int, int, int]) -> None:
-        self.source, self.draws, self.shape = source, draws, shape
+    def __init__(self, sources: list[Source], draws: list[Draws], shape: tuple[int, ...]) -> None:
+        self.sources, self.draws, self.shape = sources, draws, shape
 
     def __getitem__(self, key: Any) -> np.ndarray:
         support = indexing.IndexingSupport.BASIC
         return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
 
     def _read(self, key: tuple) -> np.ndarray:
-        which = np.arange(size(self.draws)).reshape(self.shape[:2])[key[:2]]
-        terms = self.source.spec.log_likelihood(self.source.data, take(self.draws, which.ravel()))
+        which = np.arange(size(self.draws[0])).reshape(self.shape[:2])[key[:2]]
+        each = [
+            source.spec.log_likelihood(source.data, take(draws, which.ravel()))
+            for source, draws in zip(self.sources, self.draws, strict=True)
+        ]
+        terms = np.hstack(each) if len(each) > 1 else each[0]
         return terms.reshape(*which.shape, -1)[..., key[2]]

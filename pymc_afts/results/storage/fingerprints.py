@@ -21,16 +21,16 @@ def record(idata: xr.DataTree, sources: tuple[Source, ...]) -> None:
     """Note in the posterior the fingerprint of each user's equation that has none yet."""
     known = _recorded(idata)
     for source in sources:
-        if has_users_parts(source.spec) and source.name not in known:
+        if has_users_parts(source.spec) and _key(source) not in known:
             draw = thin(parameter_draws(idata, source), 1)
             point = {name: value.tolist() for name, value in draw.items()}
-            known[source.name] = {"draw": point, "log_likelihood": _by_span(source, draw)}
+            known[_key(source)] = {"draw": point, "log_likelihood": _by_span(source, draw)}
             idata["posterior"].attrs[_ATTRIBUTE] = json.dumps(known)
 
 
 def verify(idata: xr.DataTree, source: Source) -> None:
     """Raise if the source's equation is no longer the one that was fitted."""
-    then = _recorded(idata).get(source.name)
+    then = _recorded(idata).get(_key(source))
     if then is None or not has_users_parts(source.spec):
         return
     changed = ValueError(
@@ -43,6 +43,16 @@ def verify(idata: xr.DataTree, source: Source) -> None:
         raise changed from error
     if not np.allclose(now, then["log_likelihood"], rtol=1e-8, atol=1e-8):
         raise changed
+
+
+def of_series(idata: xr.DataTree, source: Source) -> dict[str, str]:
+    """The attribute that a panel's series takes with it into a posterior of its own."""
+    then = _recorded(idata).get(_key(source))
+    return {_ATTRIBUTE: json.dumps({source.name: then} if then else {})}
+
+
+def _key(source: Source) -> str:
+    return source.name if source.series is None else f"{source.name}/{source.series}"
 
 
 def _recorded(idata: xr.DataTree) -> dict[str, dict]:

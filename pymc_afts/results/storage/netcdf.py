@@ -81,7 +81,8 @@ def describe(sources: tuple[Source, ...]) -> tuple[xr.Dataset, str]:
             key = f"{i}_{name}"
             arrays[key] = [f"{key}_row", f"{key}_column"][: values.ndim], values
             arrays[f"{key}_index"] = f"{key}_row", stamps
-        items.append({"name": source.name, "spec": encode(source.spec), "labels": labels})
+        item = {"name": source.name, "spec": encode(source.spec), "labels": labels}
+        items.append(item if source.series is None else item | {"series": source.series})
     return xr.Dataset(arrays), json.dumps(items, default=str)
 
 
@@ -101,9 +102,11 @@ def _checked(group: xr.Dataset) -> dict:
     return {name: {"fletcher32": True} for name in numeric}
 
 
-def _source(i: int, arrays: xr.Dataset, name: str, spec: dict, labels: dict) -> Source:
+def _source(
+    i: int, arrays: xr.Dataset, name: str, spec: dict, labels: dict, series: str | None = None
+) -> Source:
     data = {}
     for key, own in labels.items():
         values, stamps = arrays[f"{i}_{key}"], arrays[f"{i}_{key}_index"]
         data[key] = tables.put_together(values.to_numpy(), stamps.to_numpy(), own)
-    return Source(decode(spec), data, name)
+    return Source(decode(spec), data, name, series)

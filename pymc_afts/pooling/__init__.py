@@ -1,0 +1,1 @@
+"""Panels: one model for many series, whose parameters share hierarchical priors."""
