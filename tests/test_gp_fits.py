@@ -134,6 +134,7 @@ def test_tomorrows_beta_needs_no_factors():
     exact = stats.norm(1 + gain @ (ASSET[:50] - law.mean), np.sqrt(paths[50] - gain @ linked))
     ahead, expected = fit.forecast(1, random_seed=0), [exact.mean(), *exact.interval(0.9)]
     np.testing.assert_allclose(ahead.betas().iloc[0], expected, atol=0.08 * exact.std())
+    assert "upper" in repr(ahead)
     for figure in (ahead.mean, ahead.volatility, ahead.summary, lambda: ahead.paths):
         with pytest.raises(ValueError, match="pass x="):
             figure()

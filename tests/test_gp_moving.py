@@ -204,6 +204,9 @@ def test_distant_volatility_does_not_depend_on_the_seed():
         fit.forecast(250, x=MARKET[150:], random_seed=s).volatility().iloc[-1] for s in range(5)
     ]
     assert np.ptp(last) < 0.03 * np.median(last)
+    ahead = (fit.forecast(10, x=MARKET[150:], random_seed=seed) for seed in range(3))
+    risks = [one.value_at_risk(cumulative=True).iloc[-1] for one in ahead]
+    assert np.ptp(risks) < 0.05 * np.median(risks)
 
 
 @dataclass(frozen=True)

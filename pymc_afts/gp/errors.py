@@ -129,7 +129,7 @@ class Joint:
             terms -= others / 2 * pt.log(np.pi * (nu - 2))
         else:
             terms = self.each.logpdf(size, pt.ones(()), p) - others / 2 * np.log(2 * np.pi)
-        return (row["count"] > 0) * (terms + row["log_jacobian"])
+        return pt.switch(row["count"] > 0, terms + row["log_jacobian"], 0.0)
 
     def draw(self, p: Tensors, size: Any) -> TensorVariable:
         """Draw errors with one more axis than ``size``, for the assets."""

@@ -48,6 +48,10 @@ class GPBeta(GPFilter):
         return "betas"
 
     @property
+    def has_quick_paths(self) -> bool:
+        return self.variance is not None and self.assets == self.factors == 1
+
+    @property
     def advice(self) -> dict[str, str]:
         scaled = 'Try variance="gjr_garch".' if self.variance else 'Try variance="garch".'
         skewed = 'Try dist="skewt".' if self.variance and self.assets == 1 else scaled

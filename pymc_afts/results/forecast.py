@@ -269,6 +269,8 @@ class Forecast:
         )
 
     def _shown(self) -> tuple[pd.DataFrame, str]:
+        if "y" not in self.simulated:
+            return self.betas(), "Beta, with 90% intervals. For figures of y, pass x=."
         table, doubts = self._summary(0.01, False, 0.025)
         heading = f"Units: {self.units()}."
         if "level" in table:
