@@ -14,13 +14,13 @@ import pymc as pm
 from pymc_afts.inference.settings import entropy, take_settings
 from pymc_afts.inputs.dates import is_dated, name_dates
 from pymc_afts.inputs.guesses import GUESSES, checking
-from pymc_afts.inputs.levels import has_no_risk
 from pymc_afts.inputs.validation import MAX_DATES, whole_number
 from pymc_afts.models.origins import only_origin
 from pymc_afts.models.specification import Data, rows_of
 from pymc_afts.parallel import run_all
 from pymc_afts.results.checks import ConvergenceWarning
 from pymc_afts.results.fit import fit_quietly
+from pymc_afts.results.labels import Labels
 from pymc_afts.results.predictions import Predictions
 
 
@@ -68,7 +68,8 @@ def backtest(
     refit_every = whole_number(refit_every, "refit_every", 1, MAX_DATES)
     window = window if window is None else whole_number(window, "window", 1, MAX_DATES)
     # Building on the whole series validates and aligns it. Nothing else of that model is used.
-    data = only_origin(factory(y, **options)).source.data
+    source = only_origin(factory(y, **options)).source
+    data = source.data
     index, by_date = data["y"].index, data.keys() & options.keys()
     factory = partial(factory, **{k: v for k, v in options.items() if k not in by_date})
     tasks = {}
@@ -91,7 +92,7 @@ def backtest(
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     scored = Predictions.join([blocks[first][0] for first in tasks])
     with checking(options.get("check_data", True)):
-        return replace(scored, of_level=has_no_risk(data["y"]))
+        return replace(scored, labels=Labels.of(source))
 
 
 def _block(
@@ -106,8 +107,13 @@ def _block(
     # The whole series was judged once. Only a window's length is new.
     with checking({guess: guess == "length" for guess in GUESSES}):
         model = factory(earlier["y"], **{name: earlier[name] for name in by_date})
-    if not only_origin(model).source.data["y"].equals(earlier["y"]):
+    source = only_origin(model).source
+    y, kept = earlier["y"], source.data["y"]
+    if not kept.dropna(how="all").equals(y.dropna(how="all")):
         raise ValueError("The factory changes y. Transform the series before the backtest.")
+    if kept.index[-1] < y.index[-1]:  # The filter must also pass the missing dates at the end.
+        whole = rows_of(earlier, y.index.get_loc(kept.index[0]), len(y))
+        model = source.spec.build(whole, source.name, nested=False)
     fit = fit_quietly(model, cores=cores, random_seed=seed, **settings)
     return fit.score(later), fit.converged
 

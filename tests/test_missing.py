@@ -137,3 +137,14 @@ def test_compare_counts_only_observed_dates(sp500):
     fits = {name: fit(getattr(afts, name)(y), method="advi") for name in ("garch", "gjr_garch")}
     table = afts.compare(fits)
     assert (table["dates"] == 397).all() and np.isfinite(table["elpd"]).all()
+    table = afts.compare(fits, "lfo", min_observations=300, random_seed=1)
+    assert (table["dates"] == 97).all() and np.isfinite(table["elpd"]).all()
+
+
+def test_a_backtests_windows_may_start_and_end_on_missing_dates(sp500):
+    y = masked(sp500[-400:], 50, 298, 299, 320)
+    options = {"method": "advi", "random_seed": 1, "progressbar": False}
+    scored = afts.backtest(afts.gjr_garch, y, start=300, window=250, **options)
+    assert scored.y.equals(y[300:]) and scored.summary().loc["dates", "value"] == 99
+    through = fit(afts.gjr_garch(y[50:300]), method="advi").predict(y[298:])
+    np.testing.assert_allclose(scored.volatility(), through.volatility()[2:], rtol=0.03)

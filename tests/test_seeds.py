@@ -123,8 +123,10 @@ def test_a_beta_models_risk_is_labelled_as_given_the_factors():
     assets, market = afts.datasets.industries().iloc[-60:, :2], afts.datasets.factors()["MktRF"]
     params = {"intercept": [0, 0], "level": [1, 1], "amplitude": 0.1, "length_scale": 20}
     model = afts.gp_beta(assets, market, covariance="diagonal", variance="constant")
-    ahead = fit_at(model, params | {"sigma": [2, 2]}).forecast(x=[1.0], random_seed=1)
-    shown = ahead, ahead.summary(), ahead.value_at_risk(), ahead.value_at_risk(weights=[1, 1])
+    point = fit_at(model, params | {"sigma": [2, 2]})
+    ahead, scored = point.forecast(x=[1.0], random_seed=1), point.predict([[1.0, 2.0]], x=[1.0])
+    shown = [ahead, ahead.summary(), ahead.value_at_risk(), ahead.value_at_risk(weights=[1, 1])]
+    shown += [scored, scored.to_frame(), scored.value_at_risk(), scored.expected_shortfall()]
     assert all("given the factors" in repr(item) for item in shown)
 
 

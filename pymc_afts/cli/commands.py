@@ -126,9 +126,7 @@ def forecast(file: Path, **options: Any) -> None:
         **future,
     )
     table = ahead.summary(options["level"], cumulative).rename_axis("date")
-    if layout_of(options) != "table":  # Only a table shows the name of its columns.
-        table["units"] = ahead.units(cumulative)
-    emit(table, options, _name(result.y))
+    emit(table, options, _name(result.y), units=ahead.units(cumulative))
     save_plot(options["plot"], lambda: ahead.plot(cumulative, units=job.units))
 
 
@@ -152,7 +150,8 @@ def backtest(file: Path, **options: Any) -> None:
         schedule["start"] = int(start)
     scored = afts.backtest(factory, y, **schedule, **keywords, **job.sampling)
     if options["by_date"]:
-        emit(scored.to_frame(level).rename_axis("date"), options, _name(y))
+        table = scored.to_frame(level).rename_axis("date")
+        emit(table, options, _name(y), units=scored.labels.words())
     else:
         emit(scored.summary(level).rename_axis("statistic"), options, _name(y), scored.text(level))
     save_plot(options["plot"], lambda: scored.plot(level, units=job.units))

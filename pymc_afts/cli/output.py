@@ -29,13 +29,21 @@ def layout_of(options: dict[str, Any]) -> str:
     return options["layout"] or (suffix if suffix in ("csv", "json") else "table")
 
 
-def emit(table: Any, options: dict[str, Any], series: Any = None, text: str | None = None) -> None:
-    """Write a table, or else `text`. CSV and JSON name the `series` in each row."""
+def emit(
+    table: Any,
+    options: dict[str, Any],
+    series: Any = None,
+    text: str | None = None,
+    units: str = "",
+) -> None:
+    """Write a table, or else `text`. CSV and JSON name the `series` and `units` in each row."""
     if (layout := layout_of(options)) == "table":
         text = f"{text or table.to_string(float_format='{:.5g}'.format)}\n"
     else:
         rows = table.set_axis(table.index.astype(str)).reset_index()
         rows.columns = [" ".join(map(str, c)).strip() if isinstance(c, tuple) else c for c in rows]
+        if units:
+            rows["units"] = units
         if series is not None:
             rows.insert(0, "series", str(series))
         text = _as_json(rows) if layout == "json" else _as_csv(rows)

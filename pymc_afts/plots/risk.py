@@ -56,7 +56,7 @@ def value_at_risk(
         each.plot(x, floor.iloc[:, i], color=MODEL, lw=1, label=f"{100 * level:g}% value at risk")
         label = f"{below.sum()} breaches ({level * len(y):.1f} expected)"
         each.plot(x[below], values[below], "o", color=ALERT, ms=3.5, label=label)
-        each.set_ylabel(canvas.in_units(_name(scored.y, i), units))
+        each.set_ylabel(canvas.in_units(_name(scored.y, i), scored.labels.words(name=units)))
         canvas.label_time(each, y.index)
         canvas.legend(each)
     return canvas.drawn(axes)

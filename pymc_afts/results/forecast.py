@@ -10,15 +10,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pymc_afts.inputs import levels, plausibility
+from pymc_afts.inputs import plausibility
 from pymc_afts.inputs.alignment import on_calendar
 from pymc_afts.inputs.dates import following_dates, is_dated, name_dates
-from pymc_afts.inputs.units import units_of
 from pymc_afts.inputs.validation import tail_probability, whole_number
 from pymc_afts.models.specification import Draws, Source
 from pymc_afts.numerics.batches import Arrays, size
 from pymc_afts.results import betas
 from pymc_afts.results.ahead import Ahead
+from pymc_afts.results.labels import Labels
 from pymc_afts.results.laws import Laws, assets_of, by_date_and_asset
 from pymc_afts.summaries.draws import PATH_DRAWS
 
@@ -55,12 +55,9 @@ class Forecast:
     history: pd.Series | pd.DataFrame
     index: pd.Index
     ahead: Ahead
-    given: str = ""
-    """What the figures take as known."""
+    labels: Labels
     regimes: int = 0
     beta_columns: pd.Index | None = None
-    of_level: bool = False
-    """Whether `y` is a level, such as a price or a rate: it has quantiles, but no loss."""
 
     @classmethod
     def of(
@@ -83,28 +80,20 @@ class Forecast:
             plausibility.require_no_gap(y.index, index[0], "The future x")
             plausibility.require_regressors_alike(data, future)
         draws = some_draws(min(count, max(_FILTERED // (y.size * spec.filter_cost), PATH_DRAWS)))
-        rng = np.random.default_rng(seed)
+        rng, labels = np.random.default_rng(seed), Labels.of(source)
         simulate = partial(spec.forecast, data, draws, future)
         ahead = Ahead(
             simulate(horizon, count, rng),
             spec.errors,
             {name: np.resize(draws[name], count) for name in spec.errors.shapes},
             size(draws),
-            units_of(y),
+            labels.units,
             partial(spec.moments, data, draws, future),
             partial(spec.has_moments, draws),
         )
         if paths is None and spec.has_quick_paths:
             ahead = replace(ahead, more_paths=partial(_more, simulate, rng.integers(2**63)))
-        return cls(
-            y,
-            index,
-            ahead,
-            spec.given(data),
-            spec.regime_count,
-            betas.columns(source),
-            levels.has_no_risk(y),
-        )
+        return cls(y, index, ahead, labels, spec.regime_count, betas.columns(source))
 
     @property
     def simulated(self) -> Arrays:
@@ -185,9 +174,7 @@ class Forecast:
 
     def units(self, cumulative: bool = False, name: str | None = None) -> str:
         """What the figures are measured in, or else `name`, and what they take as known."""
-        total = "compounded" if self.ahead.compounds else "summed"
-        words = str(name or self.ahead.units or "units of the data"), total * cumulative, self.given
-        return "; ".join(filter(None, words))
+        return self.labels.words(cumulative, name)
 
     def plot(self, cumulative: bool = False, ax: Any = None, units: str | None = None) -> Any:
         """A fan chart."""
@@ -199,8 +186,7 @@ class Forecast:
         return Laws(self.ahead.laws(cumulative), self.index, assets_of(self.history))
 
     def _loss(self, name: str, level: float, cumulative: bool) -> Any:
-        if self.of_level:
-            raise ValueError(levels.NO_RISK_OF_A_LEVEL)
+        self.labels.require_returns()
         return self._figure(name, self._risk(level, cumulative)[name], cumulative, level)
 
     def _risk(self, level: float, cumulative: bool) -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -217,7 +203,7 @@ class Forecast:
 
     def _figures(self, level: float, cumulative: bool, es_level: float) -> dict[str, tuple]:
         figures = {"volatility": self.ahead.volatility(cumulative)}
-        if not self.of_level:
+        if not self.labels.of_level:
             figures |= self._risk(level, cumulative)
             if es_level != level:
                 name = "expected_shortfall"
@@ -226,21 +212,17 @@ class Forecast:
 
     def _summary(self, level: float, cumulative: bool, es_level: float) -> tuple[Any, list[str]]:
         figures = self._figures(level, cumulative, es_level)
-        values = {name: value for name, (value, _) in figures.items()}
-        table = self._table({"mean": self.ahead.mean(cumulative)} | values, cumulative)
-        if "value_at_risk" in figures:
-            rest = ("",) * (table.columns.nlevels - 1)
-            for name, value in {"level": level, "es_level": es_level}.items():
-                table[(name, *rest) if rest else name] = value
+        values = {"mean": self.ahead.mean(cumulative)} | {k: v for k, (v, _) in figures.items()}
+        levels = {} if self.labels.of_level else {"level": level, "es_level": es_level}
         doubts = (self._doubt(name, *figure) for name, figure in figures.items())
-        return table, list(dict.fromkeys(filter(None, doubts)))
+        return self._table(values, cumulative, **levels), list(dict.fromkeys(filter(None, doubts)))
 
-    def _table(self, columns: dict[str, np.ndarray], cumulative: bool) -> pd.DataFrame:
-        assets = assets_of(self.history)
-        parts = {k: by_date_and_asset(v, self.index, assets, k) for k, v in columns.items()}
-        table = pd.concat(parts, axis=1)
-        table.columns = table.columns.set_names([self.units(cumulative), *table.columns.names[1:]])
-        return table
+    def _table(self, columns: dict[str, np.ndarray], cumulative: bool, **rest: Any) -> pd.DataFrame:
+        parts = {name: self._by_date(values, name) for name, values in columns.items()}
+        return self.labels.table(parts, cumulative, **rest)
+
+    def _by_date(self, values: np.ndarray, name: str) -> Any:
+        return by_date_and_asset(values, self.index, assets_of(self.history), name)
 
     def _figure(self, name: str, figure: tuple, cumulative: bool, level: Any = None) -> Any:
         if doubt := self._doubt(name, *figure):
@@ -248,10 +230,8 @@ class Forecast:
         return self._labelled(figure[0], name, cumulative, level)
 
     def _labelled(self, values: np.ndarray, name: str, cumulative: bool, level: Any = None) -> Any:
-        name = f"{name}, {self.given}" if self.given else name
-        result = by_date_and_asset(values, self.index, assets_of(self.history), name)
-        result.attrs = {"units": self.units(cumulative)} | ({"level": level} if level else {})
-        return result.rename_axis(columns=name) if self.given and result.ndim > 1 else result
+        levels = {} if level is None else {"level": level}
+        return self.labels.figure(self._by_date(values, name), name, cumulative, **levels)
 
     def _doubt(self, name: str, value: np.ndarray, error: np.ndarray) -> str:
         """Say so if a figure does not exist, or if another seed would give another."""

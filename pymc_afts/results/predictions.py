@@ -10,10 +10,10 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from pymc_afts.components.mixture import Mixture
-from pymc_afts.inputs import levels
 from pymc_afts.inputs.validation import tail_probability
 from pymc_afts.models.specification import Data, Draws, Source
 from pymc_afts.results import betas
+from pymc_afts.results.labels import Labels
 from pymc_afts.results.laws import Laws, assets_of
 from pymc_afts.summaries import statistics
 
@@ -44,8 +44,7 @@ class Predictions:
     laws: Laws
     hedged: dict[str, pd.Series | pd.DataFrame] = field(default_factory=dict)
     """For a beta model, `y` less its hedge, by the kind of beta used."""
-    of_level: bool = False
-    """Whether `y` is a level, such as a price or a rate: it has quantiles, but no loss."""
+    labels: Labels = field(default_factory=Labels)
     beta_moments: pd.DataFrame | None = None
     """For a beta model, the predicted mean and sd of each beta."""
 
@@ -57,7 +56,7 @@ class Predictions:
         laws = Laws([spec.one_step(source.data, draws, later)], y.index, assets_of(y))
         log_score = log_score.where(pd.DataFrame(y).notna().any(axis=1))
         moments, hedged = betas.of_later_dates(source, draws, later)
-        return cls(y, log_score, laws, hedged, levels.has_no_risk(source.data["y"]), moments)
+        return cls(y, log_score, laws, hedged, Labels.of(source), moments)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -69,7 +68,7 @@ class Predictions:
         log_score = pd.concat([part.log_score for part in parts])
         moments = pd.concat([part.beta_moments for part in parts]) if hedged else None
         laws = Laws(blocks, y.index, assets_of(y))
-        return cls(y, log_score, laws, hedged, parts[0].of_level, moments)
+        return cls(y, log_score, laws, hedged, parts[0].labels, moments)
 
     @cached_property
     def pit(self) -> Any:
@@ -101,17 +100,18 @@ class Predictions:
 
     def value_at_risk(self, level: float = 0.01) -> Any:
         """The loss exceeded with probability `level`, as a positive number."""
-        self._require_returns()
-        return self.laws.value_at_risk(level)
+        self.labels.require_returns()
+        return self.labels.figure(self.laws.value_at_risk(level), "value_at_risk", level=level)
 
     def expected_shortfall(self, level: float = 0.025) -> Any:
         """The mean loss beyond the value at risk, as a positive number."""
-        self._require_returns()
-        return self.laws.expected_shortfall(level)
+        self.labels.require_returns()
+        shortfall = self.laws.expected_shortfall(level)
+        return self.labels.figure(shortfall, "expected_shortfall", level=level)
 
     def breaches(self, level: float = 0.01) -> Any:
         """Whether the loss exceeded the value at risk. False on a date that was not observed."""
-        self._require_returns()
+        self.labels.require_returns()
         return self.pit < tail_probability(level)
 
     def betas(self, prob: float = 0.9) -> pd.DataFrame:
@@ -128,14 +128,16 @@ class Predictions:
         tails = tail_probability(level), tail_probability(es_level)
         names = ["value"] if self.laws.assets is None else self.laws.assets
         columns = [self._statistics(position, *tails) for position in range(len(names))]
-        return pd.DataFrame(columns, names, dtype=object).T
+        return pd.DataFrame(columns, names, dtype=object).T.rename_axis(columns=self.labels.words())
 
     def to_frame(self, level: float = 0.01) -> pd.DataFrame:
         """Each date's value beside its prediction, with the VaR and ES and their `level`."""
-        moments = {"mean": self.mean(), "volatility": self.volatility()} if self.of_level else None
-        columns = {"y": self.y, "pit": self.pit, **(moments or self.laws.table(level))}
-        table = pd.concat(columns, axis=1).assign(log_score=self.log_score)
-        return table if self.of_level else table.assign(level=level)
+        columns = {"y": self.y, "pit": self.pit}
+        if self.labels.of_level:
+            moments = {"mean": self.mean(), "volatility": self.volatility()}
+            return self.labels.table(columns | moments, log_score=self.log_score)
+        figures = columns | self.laws.table(level)
+        return self.labels.table(figures, log_score=self.log_score, level=level)
 
     def text(self, level: float = 0.01) -> str:
         """The summary, ready to print."""
@@ -147,10 +149,6 @@ class Predictions:
 
         return plots.value_at_risk(self, level, ax, units)
 
-    def _require_returns(self) -> None:
-        if self.of_level:
-            raise ValueError(levels.NO_RISK_OF_A_LEVEL)
-
     def _statistics(self, position: int, level: float, es_level: float) -> dict[str, Any]:
         def column(values: Any) -> pd.Series:
             return pd.DataFrame(values).iloc[:, position].dropna()
@@ -161,7 +159,7 @@ class Predictions:
             "log_score": self.log_score.mean(),
             "crps": column(self.crps).mean(),
         }
-        if len(pit) and not self.of_level:
+        if len(pit) and not self.labels.of_level:
             row |= _risk_statistics(pit, level, es_level)
         for kind, hedged in self.hedged.items():
             row[f"hedge_effectiveness_{kind}"] = 1 - column(hedged).var() / column(self.y).var()
