@@ -5,8 +5,10 @@ import numpy as np
 import pymc as pm
 import pytest
 from helpers import fit, moments
+from pymc.initial_point import make_initial_point_fn
 
 import pymc_afts as afts
+from pymc_afts.models.scaling import unscaled
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +67,43 @@ def test_a_long_run_of_pm_fit_is_close_to_nuts(model):
         sd = ours[name].std().item()
         assert abs(theirs[name].mean() - ours[name].mean()).item() < 0.5 * sd, name
         assert 0.5 < theirs[name].std().item() / sd < 2, name
+
+
+@pytest.mark.parametrize("dates", [500, 5000])
+def test_pm_fit_with_its_defaults_is_close_to_nuts(dates, sp500):
+    model = afts.gjr_garch(sp500[-dates:])
+    idata = pm.fit(model=model, random_seed=1, progressbar=False).sample(4000, random_seed=1)
+    theirs, ours = afts.Fit.from_idata(model, idata).draws, fit(model).draws
+    for name, draws in ours.items():
+        assert abs(theirs[name].mean() - draws.mean()) < draws.std(), name
+        assert 0.5 < theirs[name].std() / draws.std() < 2, name
+
+
+def test_scaling_changes_no_density_and_no_starting_value(model):
+    def at(model, point):
+        outputs = model.replace_rvs_by_values([model.logp(), *model.free_RVs])
+        return model.compile_fn(outputs, inputs=model.value_vars, mode="FAST_COMPILE")(point)
+
+    point = {name: value + 0.3 for name, value in model.initial_point().items()}
+    logp, *values = at(model, point)
+    plain, *_ = at(unscaled(model), dict(zip(point, values, strict=True)))
+    units = [transform.unit for transform in model.rvs_to_transforms.values() if transform]
+    assert len(units) == len(model.free_RVs)
+    assert logp == pytest.approx(plain + np.log(units).sum())
+    given = dict(zip((rv.name for rv in model.free_RVs), values, strict=True))
+    start = make_initial_point_fn(model=model, overrides=given)(0)
+    assert all(start[name] == pytest.approx(point[name]) for name in point)
+
+
+def test_a_users_variables_are_not_scaled(sp500):
+    with pm.Model() as model:
+        priors = {
+            "intercept": pm.Normal("mine_raw", 0, 0.1),
+            "phi": afts.Prior("Normal", sigma=0.1),
+        }
+        afts.garch(sp500[:100], ar=1, name="a", priors=priors)
+    names = {value.name for value in model.copy().value_vars}
+    assert names >= {"mine_raw", "a::phi", "a::omega_raw_scaled__"}
 
 
 def test_arviz_works_on_a_fit(gjr):

@@ -13,6 +13,7 @@ from pytensor.scan.op import Scan
 import pymc_afts as afts
 from pymc_afts.inference.compiled import Compiled
 from pymc_afts.inference.target import Target
+from pymc_afts.models.scaling import unscaled
 from pymc_afts.numerics.fusion import compile_fused
 from pymc_afts.numerics.recursion import Total, recur
 from pymc_afts.numerics.terms import as_combination, symbols
@@ -83,7 +84,7 @@ def test_the_fused_density_equals_pymcs_own(sp500):
         afts.gjr_garch(sp500[:60], p=2, ar=2, name="a", priors={"nu": 2 + 20 * weights[1]})
     compiled = Compiled(model)
     target = Target.of(compiled, compiled.data_of(model))
-    logp = model.compile_logp(mode="FAST_COMPILE")
+    logp = unscaled(model).compile_logp(mode="FAST_COMPILE")
 
     def plain(z):
         pieces = np.split(

@@ -16,6 +16,7 @@ from pytensor.graph import Variable, graph_replace, rewrite_graph, vectorize_gra
 from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor import TensorType
 
+from pymc_afts.models.scaling import unscaled
 from pymc_afts.numerics.each_series import never_raising, pieces
 from pymc_afts.numerics.fusion import compile_fused
 from pymc_afts.numerics.generated import callback, pointer
@@ -65,6 +66,7 @@ class Compiled:
         if discrete := [v.name for v in model.discrete_value_vars]:
             raise ValueError(f"NUTS and ADVI need continuous parameters, unlike {discrete[0]}.")
         self.model, self.is_open = model, is_open
+        model = unscaled(model)
         self._first = make_initial_point_expression(
             free_rvs=model.free_RVs,
             rvs_to_transforms=model.rvs_to_transforms,
@@ -78,7 +80,7 @@ class Compiled:
         self.shared = [v for v in roots if is_data(v)]
         self._data = [v.type() for v in self.shared]
         self._first_point = _interpreted(self._data, self._on_inputs(self._first))
-        self.shapes = self.shapes_of(self.data_of(model))
+        self.shapes = self.shapes_of(self.data_of(self.model))
         self.size = sum(map(prod, self.shapes))
 
     @locked

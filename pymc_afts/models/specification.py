@@ -15,6 +15,7 @@ from pymc_afts.components.parameters import Shapes, as_array
 from pymc_afts.inputs.units import marked, units_of
 from pymc_afts.models.moments import Moments, of_paths
 from pymc_afts.models.read_only import make_read_only
+from pymc_afts.models.scaling import scale
 from pymc_afts.models.slicing import slice_jumps
 from pymc_afts.numerics.batches import one_thread
 from pymc_afts.parts import Part, frozen
@@ -250,6 +251,7 @@ class Specification(Part):
             earlier, free = len(model.data_vars), len(model.free_RVs)
             observed, parameters = self.declare(data)
         make_read_only(model.data_vars[earlier:])
+        scale(model, model.free_RVs[free:])
         slice_jumps(self, parameters, model.free_RVs[free:])
         # The Op survives cloning, `pm.do` and nesting; an attribute of the model would not.
         observed.owner.op.origin = Origin(
