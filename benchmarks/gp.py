@@ -118,24 +118,19 @@ def long_speed():
 def scaling():
     """Each size in a process of its own, so that its peak memory is its own."""
     rows = []
-    for kernel, variance in (
-        ("matern32", "garch"),
-        ("matern32", "constant"),
-        ("expquad", "constant"),
-    ):
+    for kernel in ("matern32", "expquad"):
         for dates in (1000, 10_000):
-            command = [sys.executable, __file__, "--one", kernel, variance, str(dates)]
+            command = [sys.executable, __file__, "--one", kernel, str(dates)]
             values = map(float, subprocess.check_output(command).split())
             names = ["Fit (s)", "betas, plot", "predict", "forecast(10)", "LOO terms", "Peak MB"]
-            row = {"Kernel": kernel, "Variance": variance, "Dates": dates}
-            rows.append(row | dict(zip(names, values, strict=True)))
+            rows.append({"Kernel": kernel, "Dates": dates} | dict(zip(names, values, strict=True)))
     show(rows)
 
 
-def one_size(kernel, variance, dates):
+def one_size(kernel, dates):
     x, path = simulated(MOVING, (dates + 250,), 0, kernel=kernel)
     y = path["y"].to_numpy()
-    build = partial(afts.gp_beta, kernel=kernel, variance=variance)
+    build = partial(afts.gp_beta, kernel=kernel, **CLASSICAL)
     model = build(y[:dates], x[:dates])
     afts.fit(build(y[:100], x[:100]), "advi", **QUIET).betas()  # Compiles.
 
@@ -171,7 +166,7 @@ def reference():
 
 
 def coverage(repeats=40):
-    """How often 90% intervals hold the truth, in the full model with default priors."""
+    """How often 90% intervals hold the truth, in the full classical model."""
     params = {"intercept": 0.1, "amplitude": [0.5, 0.3], "length_scale": [15, 40]}
     params |= {"path_correlation": 0.6, "sigma": [0.4, 0.5, 0.6], "correlation": 0.4, "level": 1}
     rows = []
@@ -233,7 +228,7 @@ def rolling(repeats=30, dates=500):
 
 
 def real():
-    """Default fits, on one core."""
+    """Fits of the classical model, on one core."""
     stocks, daily = (afts.datasets.tsay(name) for name in ("m-fac9003", "d-spcscointc"))
     params = {"intercept": 0, "level": [1, 0.5, 0, -0.3, 0.2], "sigma": 1, "correlation": 0.3}
     params |= {"amplitude": [0.3, 0.2, 0.3, 0.1, 0.2], "length_scale": [10, 20, 40, 60, 30]}
@@ -246,7 +241,7 @@ def real():
     }
     rows = []
     for label, data in cases.items():
-        model = afts.gp_beta(*data)
+        model = afts.gp_beta(*data, **CLASSICAL)
         with clock() as first:
             quick = afts.fit(model, "advi", random_seed=1, **QUIET)
         with clock() as spent:
@@ -309,7 +304,7 @@ def stocks():
 if __name__ == "__main__":
     studies = [speed, long_speed, scaling, reference, coverage, rolling, real, stocks]
     if sys.argv[1:2] == ["--one"]:
-        one_size(*sys.argv[2:4], int(sys.argv[4]))
+        one_size(sys.argv[2], int(sys.argv[3]))
     for study in studies:
         if study.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             start = time.perf_counter()

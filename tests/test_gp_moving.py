@@ -269,6 +269,7 @@ def test_several_assets_with_a_late_start_are_recovered():
     assert ((betas["lower"] < true) & (true < betas["upper"])).mean(axis=None) > 0.8
 
 
+@pytest.mark.filterwarnings("ignore::pymc_afts.ConvergenceWarning")
 def test_real_residuals_are_not_taken_for_a_moving_beta(shared):
     from gp import daily, stock_study
 
