@@ -9,12 +9,12 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import vectorize_graph
-from pytensor.tensor import TensorVariable
 from scipy import special
 
 from pymc_afts.components import tabulated
-from pymc_afts.components.parameters import Parameters, Shapes, Tensors, logistic
-from pymc_afts.numerics.batches import Arrays, one_thread
+from pymc_afts.components.parameters import Parameters, Shapes, Tensor, Tensors, logistic
+from pymc_afts.numerics.batches import Arrays
+from pymc_afts.numerics.lock import locked
 from pymc_afts.parts import Part
 
 # Double-exponential nodes on a half line. They reach the 1e30 that a t with nu near 2 needs.
@@ -23,22 +23,22 @@ _GRID = np.arange(-3.9, 5.6, _STEP)
 _SIZES = np.exp(np.sinh(_GRID) / 2)
 _WIDTHS = _STEP * np.cosh(_GRID) / 2 * _SIZES
 
-type OfShock = Callable[[TensorVariable, Tensors], TensorVariable]
+type OfShock = Callable[[Tensor, Tensors], Tensor]
 
 
 class Nodes(NamedTuple):
     """A discrete stand-in for a law: E f(z) is the sum of exp(log_weight) f(z)."""
 
-    z: TensorVariable
-    log_weight: TensorVariable
+    z: Tensor
+    log_weight: Tensor
 
-    def at(self, function: OfShock, p: Tensors) -> TensorVariable:
+    def at(self, function: OfShock, p: Tensors) -> Tensor:
         """`function(z, p)` at each node, along a new first axis."""
         z, own = pt.dscalar(), {name: value.type() for name, value in p.items()}
         value = function(z, own) + pt.zeros_like(z)  # It gets the axis even if it ignores z.
         return vectorize_graph(value, {z: self.z} | {own[k]: p[k] for k in p})
 
-    def expect(self, function: OfShock, p: Tensors) -> TensorVariable:
+    def expect(self, function: OfShock, p: Tensors) -> Tensor:
         return (pt.moveaxis(self.at(function, p), 0, -1) * pt.exp(self.log_weight)).sum(-1)
 
 
@@ -63,11 +63,11 @@ class Errors(Part):
     def declare(self, p: Parameters) -> None:
         """Add the law's parameters to the model."""
 
-    def logpdf(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def logpdf(self, shock: Tensor, variance: Tensor, p: Tensors) -> Tensor:
         """Log density of shock = sqrt(variance) * z."""
         raise NotImplementedError
 
-    def draw(self, p: Tensors, size: Any) -> TensorVariable:
+    def draw(self, p: Tensors, size: Any) -> Tensor:
         masses = tabulated.masses(self.logpdf, p)
         return pt.interp(pm.Uniform.dist(size=size), masses.cumsum(), tabulated.EDGES)
 
@@ -103,7 +103,7 @@ class Errors(Part):
             pt.as_tensor(z, dtype=float), pt.log(pt.as_tensor([chance, 1 - chance], dtype=float))
         )
 
-    @one_thread
+    @locked
     def sample(self, p: Arrays, size: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
         """Values of `draw`. The parameters broadcast against `size`."""
         if type(self).draw is Errors.draw:
@@ -117,10 +117,10 @@ class Normal(Errors):
     title: ClassVar = "normal"
     is_symmetric: ClassVar = True
 
-    def logpdf(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def logpdf(self, shock: Tensor, variance: Tensor, p: Tensors) -> Tensor:
         return -0.5 * (np.log(2 * np.pi) + pt.log(variance) + shock**2 / variance)
 
-    def draw(self, p: Tensors, size: Any) -> TensorVariable:
+    def draw(self, p: Tensors, size: Any) -> Tensor:
         return pm.Normal.dist(size=size)
 
     def cdf(self, z: np.ndarray, p: Arrays) -> np.ndarray:
@@ -144,12 +144,12 @@ class StudentT(Errors):
     def declare(self, p: Parameters) -> None:
         p.add("nu", lambda: 2 + pt.exp(logistic("nu", np.log(5), 0.35)), lower=2.0)
 
-    def logpdf(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def logpdf(self, shock: Tensor, variance: Tensor, p: Tensors) -> Tensor:
         nu = _capped(p["nu"])
         tail = pt.log1p(shock**2 / (variance * (nu - 2)))
         return pt.log(_peak(nu, pt)) - 0.5 * pt.log(variance) - (nu + 1) / 2 * tail
 
-    def draw(self, p: Tensors, size: Any) -> TensorVariable:
+    def draw(self, p: Tensors, size: Any) -> Tensor:
         nu = p["nu"]
         return pm.Normal.dist(size=size) * pt.sqrt((nu - 2) / pm.ChiSquared.dist(nu, size=size))
 
@@ -177,14 +177,14 @@ class SkewedT(StudentT):
         super().declare(p)
         p.add("skew", lambda: pt.tanh(logistic("skew", 0, 0.08)), lower=-1.0, upper=1.0)
 
-    def logpdf(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def logpdf(self, shock: Tensor, variance: Tensor, p: Tensors) -> Tensor:
         mean, sd = _stretched_moments(p, pt)
         stretched = sd * shock + mean * pt.sqrt(variance)
         left, right = 1 / (1 - p["skew"]), 1 / (1 + p["skew"])
         shrink = right + (stretched < 0) * (left - right)  # A switch would be mispredicted.
         return pt.log(sd) + super().logpdf(stretched * shrink, variance, p)
 
-    def draw(self, p: Tensors, size: Any) -> TensorVariable:
+    def draw(self, p: Tensors, size: Any) -> Tensor:
         mean, sd = _stretched_moments(p, pt)
         left = pm.Uniform.dist(size=size) < (1 - p["skew"]) / 2
         stretched = abs(super().draw(p, size)) * (p["skew"] + pt.switch(left, -1.0, 1.0))
@@ -226,13 +226,13 @@ class Ged(Errors):
     def declare(self, p: Parameters) -> None:
         p.add("nu", lambda: 1 + pt.exp(logistic("nu", np.log(0.35), 0.4)), lower=0.0)
 
-    def logpdf(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def logpdf(self, shock: Tensor, variance: Tensor, p: Tensors) -> Tensor:
         nu, width = p["nu"], _width(p["nu"], pt)
         squared = shock**2 / (variance * width**2) + 1e-200  # At zero a power has no gradient.
         peak = pt.log(nu / (2 * width)) - pt.gammaln(1 / nu)
         return peak - 0.5 * pt.log(variance) - pt.exp(nu / 2 * pt.log(squared))
 
-    def draw(self, p: Tensors, size: Any) -> TensorVariable:
+    def draw(self, p: Tensors, size: Any) -> Tensor:
         nu = p["nu"]
         reach = _width(nu, pt) * pm.Gamma.dist(1 + 1 / nu, 1, size=size) ** (1 / nu)
         return reach * pm.Uniform.dist(-1, 1, size=size)

@@ -6,9 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import RAW, Parameters, Shapes, Tensors
+from pymc_afts.components.parameters import RAW, Parameters, Shapes, Tensor, Tensors
 from pymc_afts.components.roots import dominant_root
 from pymc_afts.parts import Part
 
@@ -45,19 +44,15 @@ class Mean(Part):
         """Add the parameters to the model."""
         raise NotImplementedError
 
-    def predict(
-        self, state: Tensors, row: Tensors, variance: TensorVariable, p: Tensors
-    ) -> TensorVariable:
+    def predict(self, state: Tensors, row: Tensors, variance: Tensor, p: Tensors) -> Tensor:
         """The state's lags and shocks run from the latest back, and `row["x"]` has regressors."""
         raise NotImplementedError
 
-    def start(self, presample: TensorVariable, p: Tensors) -> Tensors:
+    def start(self, presample: Tensor, p: Tensors) -> Tensors:
         state = {"lags": presample[::-1], "shocks": pt.zeros(self.memory[1])}
         return {name: value for name, value in state.items() if value.type.shape != (0,)}
 
-    def update(
-        self, state: Tensors, y: TensorVariable, shock: TensorVariable, row: Tensors, p: Tensors
-    ) -> Tensors:
+    def update(self, state: Tensors, y: Tensor, shock: Tensor, row: Tensors, p: Tensors) -> Tensors:
         newest = {"lags": y, "shocks": shock}
         return {
             k: pt.concatenate([v[None], state[k][:-1]]) for k, v in newest.items() if k in state
@@ -107,9 +102,7 @@ class LinearMean(Mean):
         shapes |= {name: {dim: n} for name, (dim, n) in vectors.items() if n}
         return shapes | ({"risk_premium": {}} if self.in_mean else {})
 
-    def predict(
-        self, state: Tensors, row: Tensors, variance: TensorVariable, p: Tensors
-    ) -> TensorVariable:
+    def predict(self, state: Tensors, row: Tensors, variance: Tensor, p: Tensors) -> Tensor:
         mean = p["intercept"] if self.expression is None else row[EXPRESSION]
         if self.ar:
             mean += (p["phi"] * state["lags"][np.subtract(self.ar, 1)]).sum()
@@ -130,11 +123,11 @@ class LinearMean(Mean):
         """Everything but the intercept, and whatever is declared already."""
         spread = 0.15 if self.of_returns else 0.5
 
-        def on_lags(name: str, lags: tuple[int, ...]) -> TensorVariable:
+        def on_lags(name: str, lags: tuple[int, ...]) -> Tensor:
             raw = pm.StudentT(name + RAW, nu=4, sigma=spread, shape=p.shape(name))
             return coefficients(raw, lags)
 
-        def coef() -> TensorVariable:
+        def coef() -> Tensor:
             return p.scale / p["x_scale"] * pm.Normal("coef" + RAW, 0, 2, shape=p.shape("coef"))
 
         defaults = {
@@ -147,7 +140,7 @@ class LinearMean(Mean):
             if name in self.shapes and name not in p:
                 p.add(name, default)
 
-    def default_intercept(self, p: Parameters) -> TensorVariable:
+    def default_intercept(self, p: Parameters) -> Tensor:
         if self.of_returns:
             anchor, raw = pt.zeros(()), pm.Cauchy("intercept" + RAW, 0.02, 0.04)
         else:
@@ -175,16 +168,16 @@ class LinearMean(Mean):
         """One less the sum of the AR coefficients."""
         return 1 - p["phi"].sum(-1) if self.ar else 1.0
 
-    def intercept_for(self, level: TensorVariable, p: Tensors) -> TensorVariable:
+    def intercept_for(self, level: Tensor, p: Tensors) -> Tensor:
         """The intercept that gives y this long-run mean when the regressors are at theirs."""
         intercept = level * self.slack(p)
         return intercept - (p["coef"] * p["x_mean"]).sum(-1) if self.regressors else intercept
 
-    def long_run(self, p: Tensors) -> TensorVariable:
+    def long_run(self, p: Tensors) -> Tensor:
         """The inverse of `intercept_for`."""
         return (p["intercept"] - self.intercept_for(pt.zeros(()), p)) / self.slack(p)
 
-    def if_stationary(self, level: TensorVariable, p: Tensors) -> TensorVariable:
+    def if_stationary(self, level: Tensor, p: Tensors) -> Tensor:
         """`level`, or NaN where the AR never settles."""
         if not self.ar:
             return level
@@ -192,12 +185,12 @@ class LinearMean(Mean):
         return pt.switch(dominant_root(every_lag) < 1, level, np.nan)
 
 
-def coefficients(raw: TensorVariable, lags: tuple[int, ...]) -> TensorVariable:
+def coefficients(raw: Tensor, lags: tuple[int, ...]) -> Tensor:
     """AR coefficients from unbounded values: stationary ones, unless some lags are left out."""
     return from_partial_autocorrelations(pt.tanh(raw)) if _is_full(lags) else raw
 
 
-def from_partial_autocorrelations(partial: TensorVariable) -> TensorVariable:
+def from_partial_autocorrelations(partial: Tensor) -> Tensor:
     """Durbin-Levinson: any values in (-1, 1) give the coefficients of a stationary AR."""
     phi = partial[..., :1]
     for k in range(1, partial.type.shape[-1]):
@@ -206,7 +199,7 @@ def from_partial_autocorrelations(partial: TensorVariable) -> TensorVariable:
     return phi
 
 
-def _ar_variance_ratio(phi: TensorVariable) -> TensorVariable:
+def _ar_variance_ratio(phi: Tensor) -> Tensor:
     """Var(y) / Var(e) of a stationary AR, by running Durbin-Levinson backwards."""
     last, rest = phi[-1], phi[:-1]
     unexplained = 1 - last**2

@@ -4,18 +4,17 @@ from collections.abc import Callable
 
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import Tensors
+from pymc_afts.components.parameters import Tensor, Tensors
 
 
 def declare_y(
     inputs: Tensors,
-    logp: Callable[[TensorVariable, Tensors], TensorVariable],
-    draw: Callable[[Tensors, TensorVariable], TensorVariable],
+    logp: Callable[[Tensor, Tensors], Tensor],
+    draw: Callable[[Tensors, Tensor], Tensor],
     dims: tuple[str, ...],
     class_name: str,
-) -> TensorVariable:
+) -> Tensor:
     """Add `y`, observed at the model's "y_data". `draw` is also given the number of dates."""
     y, shapes = pm.modelcontext(None)["y_data"], {k: v.type.shape for k, v in inputs.items()}
 

@@ -12,7 +12,8 @@ from pytensor.tensor import TensorVariable
 from pymc_afts.parts import External, frozen
 from pymc_afts.priors import Prior, as_tensor, restricted
 
-type Tensors = dict[str, TensorVariable]
+type Tensor = TensorVariable
+type Tensors = dict[str, Tensor]
 type Shapes = dict[str, dict[str, int]]
 """For each parameter, the name and length of each of its dimensions."""
 

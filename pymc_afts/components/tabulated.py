@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import Tensors
+from pymc_afts.components.parameters import Tensor, Tensors
 from pymc_afts.numerics.batches import Arrays, evaluate
 
 # Cells are 0.004 wide near zero, and widen ever faster, out to a million standard deviations.
@@ -16,7 +15,7 @@ EDGES = np.sinh(np.sinh(_STEP * np.arange(-_HALF, _HALF + 1)))
 _MIDDLES, _WIDTHS = np.r_[EDGES[0], (EDGES[1:] + EDGES[:-1]) / 2], np.diff(EDGES, prepend=EDGES[0])
 
 
-def masses(logpdf: Callable, p: Tensors) -> TensorVariable:
+def masses(logpdf: Callable, p: Tensors) -> Tensor:
     """The probability of each cell."""
     mass = pt.exp(logpdf(pt.constant(_MIDDLES), pt.ones(()), p)) * _WIDTHS
     return mass / mass.sum()

@@ -14,7 +14,8 @@ from pytensor.tensor import TensorVariable
 from pymc_afts.components.errors import Errors, Normal, StudentT
 from pymc_afts.components.parameters import Tensors
 from pymc_afts.gp.kernels import namespace
-from pymc_afts.numerics.batches import Arrays, one_thread
+from pymc_afts.numerics.batches import Arrays
+from pymc_afts.numerics.lock import locked
 
 
 class Gaps(NamedTuple):
@@ -141,7 +142,7 @@ class Joint:
         multiplier = pm.InverseGamma.dist(*multiplier_law(p["nu"]), size=size)
         return normal * pt.sqrt(multiplier)[..., None]
 
-    @one_thread
+    @locked
     def sample(self, p: Arrays, size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
         """Return values of `draw` for (paths, dates). Paths take the parameters in turn."""
         by_path = {name: np.resize(p[name], (size[0], 1)) for name in self.each.shapes}

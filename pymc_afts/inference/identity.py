@@ -5,11 +5,11 @@ import pytensor.tensor as pt
 from pytensor.graph.traversal import graph_inputs
 
 from pymc_afts.inference.compiled import is_data
-from pymc_afts.numerics.batches import one_thread
 from pymc_afts.numerics.graphs import digest
+from pymc_afts.numerics.lock import locked
 
 
-@one_thread
+@locked
 def equation(model: pm.Model) -> str:
     """A digest of the density and the reported variables, for any values of the `pm.Data`."""
     reported = model.replace_rvs_by_values([*model.free_RVs, *model.deterministics])

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.errors import Errors
 from pymc_afts.components.means import Mean
-from pymc_afts.components.parameters import RAW, Parameters, Shapes, Tensors
+from pymc_afts.components.parameters import RAW, Parameters, Shapes, Tensor, Tensors
 from pymc_afts.components.roots import half_life
 from pymc_afts.components.variances import Constant, Variance
 from pymc_afts.models import gaps
@@ -19,20 +18,20 @@ from pymc_afts.parts import Part
 class Outlook(NamedTuple):
     """The law of the next observation: one entry for each hidden state, or scalars if none."""
 
-    weight: TensorVariable
-    loc: TensorVariable
-    variance: TensorVariable
+    weight: Tensor
+    loc: Tensor
+    variance: Tensor
     doubt: Any = None
     """The part of the variance that is due to lags that were not observed."""
     pull: Any = None
     """The observation's covariance with those lags."""
 
     @property
-    def mean(self) -> TensorVariable:
+    def mean(self) -> Tensor:
         return (self.weight * self.loc).sum()
 
     @property
-    def volatility(self) -> TensorVariable:
+    def volatility(self) -> Tensor:
         if not self.weight.ndim:
             return pt.sqrt(self.variance)
         return pt.sqrt((self.weight * (self.variance + (self.loc - self.mean) ** 2)).sum())
@@ -78,7 +77,7 @@ class Equation(Part):
         return Outlook(pt.ones(()), loc, variance + doubt, doubt, pull)
 
     def advance(
-        self, state: Tensors, y: TensorVariable, outlook: Outlook, row: Tensors, p: Tensors
+        self, state: Tensors, y: Tensor, outlook: Outlook, row: Tensors, p: Tensors
     ) -> Tensors:
         shock, variance = y - outlook.loc, outlook.variance
         if outlook.doubt is not None:  # The variance's equation sees only its own share.

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import Tensors
+from pymc_afts.components.parameters import Tensor, Tensors
 
 MISSING = "missing"
 """In a row: 1 if its y was not observed. Data with no gap have no such entry."""
@@ -24,7 +23,7 @@ def uncertain(state: dict[str, Any], ndim: int = 1) -> dict[str, Any]:
     return {k: state[k] for k in ("lags", "shocks") if k in state and state[k].ndim == ndim}
 
 
-def predict(mean: Callable[[Tensors], TensorVariable], state: Tensors) -> tuple:
+def predict(mean: Callable[[Tensors], Tensor], state: Tensors) -> tuple:
     """The mean, the variance that unseen lags add, and the observation's covariance with them."""
     own = {name: values.copy() for name, values in uncertain(state).items()}
     loc, covariance = mean(state | own), state[COVARIANCE]
@@ -35,7 +34,7 @@ def predict(mean: Callable[[Tensors], TensorVariable], state: Tensors) -> tuple:
 
 
 def update(
-    state: Tensors, y: TensorVariable, error: Any, variance: Any, doubt: Any, pull: Any, seen: Any
+    state: Tensors, y: Tensor, error: Any, variance: Any, doubt: Any, pull: Any, seen: Any
 ) -> Tensors:
     """The next lags and their covariance, given the one-step `error` of y and its `variance`."""
     earlier, own = uncertain(state), variance - doubt

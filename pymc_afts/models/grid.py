@@ -7,21 +7,21 @@ from functools import lru_cache
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.means import LinearMean
 from pymc_afts.components.mixture import Mixture
-from pymc_afts.components.parameters import Tensors
+from pymc_afts.components.parameters import Tensor, Tensors
 from pymc_afts.components.variances import Constant, LogVariance
 from pymc_afts.components.variances.stochastic import GRID_POINTS
 from pymc_afts.models import gaps
 from pymc_afts.models.regimes.base import Regimes
 from pymc_afts.models.specification import Data, Draws, Sampling, state_of
 from pymc_afts.models.univariate import Univariate
-from pymc_afts.numerics.batches import Arrays, batches, one_thread, size, stack
+from pymc_afts.numerics.batches import Arrays, batches, size, stack
 from pymc_afts.numerics.elementary import vectorised
 from pymc_afts.numerics.fusion import compile_fused
 from pymc_afts.numerics.grid_filter import GridFilter
+from pymc_afts.numerics.lock import locked
 from pymc_afts.parts import has_users_parts
 
 
@@ -46,7 +46,7 @@ class StochasticVolatility(Univariate):
             state | {"log_variance": state["log_variance"] + noise}, row, p
         )
 
-    def terms(self, known: Tensors, rows: Tensors, p: Tensors) -> TensorVariable:
+    def terms(self, known: Tensors, rows: Tensors, p: Tensors) -> Tensor:
         if rows.keys() == {"y"} and self.mean == LinearMean() and not self.conditioned:
             return _filter(self, {"shock": rows["y"] - p["intercept"]}, p)["logp"]
         mean = self._mean_alone
@@ -186,7 +186,7 @@ def _filter(spec: StochasticVolatility, rows: Tensors, p: Tensors) -> Tensors:
 
 
 @lru_cache(64)
-@one_thread
+@locked
 def _compiled(spec: StochasticVolatility, latent: str) -> Callable[..., Arrays]:
     """The filter at one draw. The `latent` laws cost as much again, so each is asked for."""
     y, loc, widening = pt.dvectors(3)
@@ -196,7 +196,7 @@ def _compiled(spec: StochasticVolatility, latent: str) -> Callable[..., Arrays]:
     unwanted = {"filtered", "smoothed"} - {latent}
     wanted = {k: v for k, v in _filter(spec, rows, p).items() if k not in unwanted}
     function = compile_fused([y, loc, widening, *p.values()], list(wanted.values()))
-    return one_thread(lambda *values: dict(zip(wanted, function(*values), strict=True)))
+    return locked(lambda *values: dict(zip(wanted, function(*values), strict=True)))
 
 
 def _draw(points: np.ndarray, laws: np.ndarray, rng: np.random.Generator) -> np.ndarray:

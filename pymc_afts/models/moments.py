@@ -12,7 +12,7 @@ from scipy.signal import fftconvolve
 
 from pymc_afts.components.errors import Errors
 from pymc_afts.components.means import Mean
-from pymc_afts.components.parameters import Tensors
+from pymc_afts.components.parameters import Tensor, Tensors
 from pymc_afts.components.variances.base import Variance, is_ours, total
 from pymc_afts.components.variances.forms import form_of
 from pymc_afts.numerics.batches import Arrays, evaluate, recur_draws, size
@@ -96,7 +96,7 @@ def expected_variance(variance: Variance, errors: Errors, p: Arrays, paths: Arra
 def _less_surprises(variance: Variance, errors: Errors, p: Arrays, rows: Arrays) -> np.ndarray:
     """Each path's variances, less what its shocks added beyond their expected growth."""
 
-    def growth(z: pt.TensorVariable, p: Tensors) -> pt.TensorVariable:
+    def growth(z: Tensor, p: Tensors) -> Tensor:
         return variance.inverse_link(variance.growth(z, p), p)
 
     def mean_growth(p: Tensors) -> Tensors:
@@ -145,7 +145,7 @@ def _is_log_linear(variance: Variance) -> bool:
     return variance.is_logarithmic and variance.has_persistence and form_of(variance).is_linear
 
 
-def _news(variance: Variance, z: pt.TensorVariable, p: Tensors) -> pt.TensorVariable:
+def _news(variance: Variance, z: Tensor, p: Tensors) -> Tensor:
     """What a shock adds to later log variances, beyond what no shock would."""
     one = pt.ones(1)
     return variance.impact(z * one, one, p) - variance.impact(0 * one, one, p)

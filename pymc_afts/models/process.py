@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
-from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import Tensors
+from pymc_afts.components.parameters import Tensor, Tensors
 from pymc_afts.models import gaps
 from pymc_afts.models.equation import Equation, Outlook
 from pymc_afts.models.regimes.base import Regimes, pick
@@ -36,13 +35,7 @@ class Process(Equation):
         return self.regimes.predict(self, state, row, p)
 
     def update(
-        self,
-        state: Tensors,
-        y: TensorVariable,
-        outlook: Outlook,
-        belief: TensorVariable,
-        row: Tensors,
-        p: Tensors,
+        self, state: Tensors, y: Tensor, outlook: Outlook, belief: Tensor, row: Tensors, p: Tensors
     ) -> Tensors:
         """The next state, given `y` and the probability of each hidden state in its light."""
         doubt = 0.0 if outlook.doubt is None else (outlook.weight * outlook.doubt).sum()
@@ -83,7 +76,7 @@ class Process(Equation):
 
     def _observe(
         self, state: Tensors, row: Tensors, p: Tensors
-    ) -> tuple[Tensors, Outlook, TensorVariable, TensorVariable]:
+    ) -> tuple[Tensors, Outlook, Tensor, Tensor]:
         outlook, y = self.predict(state, row, p), row["y"]
         seen = 1 - row.get(gaps.MISSING, 0.0)
         if gaps.MISSING in row:
@@ -95,7 +88,7 @@ class Process(Equation):
         return self.update(state, y, outlook, belief, row, p), outlook, belief, logp
 
 
-def bayes(prior: TensorVariable, logp: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
+def bayes(prior: Tensor, logp: Tensor) -> tuple[Tensor, Tensor]:
     """The posterior over hidden states, and the log of the marginal density.
 
     Densities are taken relative to the largest, and every state is kept just possible, so the

@@ -12,11 +12,10 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
-from pytensor.tensor import TensorVariable
 from pytensor.tensor.basic import get_underlying_scalar_constant_value
 from pytensor.tensor.exceptions import NotScalarConstantError
 
-from pymc_afts.components.parameters import RAW
+from pymc_afts.components.parameters import RAW, Tensor
 
 _SPREADS = 2.6
 """A logistic prior's spreads to a unit. Long series of stocks reach 5 spreads from the centre."""
@@ -39,19 +38,19 @@ class Scaled(Transform):
     name = "scaled"
     ndim_supp = 0
 
-    def forward(self, value: TensorVariable, *inputs: TensorVariable) -> TensorVariable:
+    def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         *_, centre, _ = inputs
         return (value - centre / 2) / self.unit
 
-    def backward(self, value: TensorVariable, *inputs: TensorVariable) -> TensorVariable:
+    def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         *_, centre, _ = inputs
         return centre / 2 + self.unit * value
 
-    def log_jac_det(self, value: TensorVariable, *inputs: TensorVariable) -> TensorVariable:
+    def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
         return pt.zeros_like(value) + np.log(self.unit)
 
 
-def scale(model: pm.Model, free: Iterable[TensorVariable]) -> None:
+def scale(model: pm.Model, free: Iterable[Tensor]) -> None:
     """Put `Scaled` on those of the `free` variables whose priors suggest a unit."""
     for rv in free:
         if rv.name.endswith(RAW) and not model.rvs_to_transforms[rv] and (unit := _unit(rv)):
@@ -72,7 +71,7 @@ def unscaled(model: pm.Model) -> pm.Model:
     return view
 
 
-def _unit(rv: TensorVariable) -> float | None:
+def _unit(rv: Tensor) -> float | None:
     op = rv.owner.op
     if not isinstance(op, pm.Logistic | pm.Normal | pm.StudentT | pm.Cauchy):
         return None

@@ -10,11 +10,18 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.lib.stride_tricks import sliding_window_view
-from pytensor.tensor import NoneConst, TensorVariable
+from pytensor.tensor import NoneConst
 
 from pymc_afts.components.means import EXPRESSION
 from pymc_afts.components.observed import declare_y
-from pymc_afts.components.parameters import Parameters, Shapes, Tensors, data_by_date, fixed_data
+from pymc_afts.components.parameters import (
+    Parameters,
+    Shapes,
+    Tensor,
+    Tensors,
+    data_by_date,
+    fixed_data,
+)
 from pymc_afts.inputs.dates import plain_dates
 from pymc_afts.models import gaps
 from pymc_afts.models.process import Process
@@ -101,7 +108,7 @@ class SeriesModel(Process, Specification):
             rows[gaps.MISSING] = np.isnan(rows["y"]).astype(float)
         return rows
 
-    def declare(self, data: Data) -> tuple[TensorVariable, Tensors]:
+    def declare(self, data: Data) -> tuple[Tensor, Tensors]:
         date, scored = self._add_coords(data), self.rows(data)
         known = {name: fixed_data(name, value) for name, value in self.known(data).items()}
         rows = {name: data_by_date(f"{name}_data", values) for name, values in scored.items()}
@@ -118,7 +125,7 @@ class SeriesModel(Process, Specification):
         parameters = {name: p[name] for name in self.shapes}
         return self._observed(known, rows, parameters, date), parameters
 
-    def terms(self, known: Tensors, rows: Tensors, p: Tensors) -> TensorVariable:
+    def terms(self, known: Tensors, rows: Tensors, p: Tensors) -> Tensor:
         """Each date's log density given the earlier ones."""
         return self.run(self.score_step, known, rows, p)[1]["logp"]
 
@@ -138,26 +145,26 @@ class SeriesModel(Process, Specification):
         model.add_coords({model.name_for(dim): labels for dim, labels in coords.items()})
         return model.name_for("date")
 
-    def _expression(self, data: Data) -> TensorVariable:
+    def _expression(self, data: Data) -> Tensor:
         expression = self.mean.expression  # type: ignore[attr-defined]
         if isinstance(expression, External) or expression.type.shape != data["y"].shape:
             raise ValueError("This model's mean= belongs to the model that it was built in.")
         return expression[self.conditioned :]
 
-    def _observed(self, known: Tensors, rows: Tensors, p: Tensors, date: str) -> TensorVariable:
+    def _observed(self, known: Tensors, rows: Tensors, p: Tensors, date: str) -> Tensor:
         regressors = {name: values for name, values in rows.items() if name != "y"}
         groups = {name: known[name] for name in ("presample", "backcast")}, regressors, p
 
         def regroup(values: Tensors) -> list[Tensors]:
             return [{name: values[name] for name in group} for group in groups]
 
-        def logp(y: TensorVariable, values: Tensors) -> TensorVariable:
+        def logp(y: Tensor, values: Tensors) -> Tensor:
             known, rows, p = regroup(values)
             if self.regimes.scores_itself:
                 return pt.zeros(y.shape)
             return self.terms(known, rows | {"y": y}, p)
 
-        def draw(values: Tensors, size: Any) -> TensorVariable:
+        def draw(values: Tensors, size: Any) -> Tensor:
             known, rows, p = regroup(values)
             rows.pop(gaps.MISSING, None)
             # PyMC also calls this with no size, to count dimensions.

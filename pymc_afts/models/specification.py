@@ -7,17 +7,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 import pymc as pm
-from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.errors import Errors
 from pymc_afts.components.mixture import Mixture
-from pymc_afts.components.parameters import Shapes, as_array
+from pymc_afts.components.parameters import Shapes, Tensor, as_array
 from pymc_afts.inputs.units import marked, units_of
 from pymc_afts.models.moments import Moments, of_paths
 from pymc_afts.models.read_only import make_read_only
 from pymc_afts.models.scaling import scale
 from pymc_afts.models.slicing import slice_jumps
-from pymc_afts.numerics.batches import one_thread
+from pymc_afts.numerics.lock import locked
 from pymc_afts.parts import Part, frozen
 
 type Data = dict[str, Any]
@@ -36,7 +35,7 @@ class Curve(NamedTuple):
 
     label: str
     grid: np.ndarray
-    function: Callable[[TensorVariable, dict[str, TensorVariable]], TensorVariable]
+    function: Callable[[Tensor, dict[str, Tensor]], Tensor]
 
 
 @dataclass(frozen=True)
@@ -120,7 +119,7 @@ class Specification(Part):
         """What to do about a failed residual test, where the usual advice does not apply."""
         return {}
 
-    def declare(self, data: Data) -> tuple[TensorVariable, dict[str, TensorVariable]]:
+    def declare(self, data: Data) -> tuple[Tensor, dict[str, Tensor]]:
         """Add the variables to the current model. Returns the observed one and the parameters.
 
         Whatever derives from the data goes into `pm.Data`, so that compiled code fits any data.
@@ -219,10 +218,6 @@ class Specification(Part):
         """The weight of the upper regime."""
         raise ValueError(f"{self.title} has no transition curve.")
 
-    def hedged(self, data: Data, draws: Draws, later: Data) -> dict[str, Any]:
-        """For a beta model, `later`'s y less its hedge, by the kind of beta used."""
-        return {}
-
     def remarks(self, data: Data, draws: Draws) -> list[str]:
         """What else `Fit.check` should say of this posterior, in plain words."""
         return []
@@ -241,7 +236,7 @@ class Specification(Part):
             )
         return replace(self, priors=frozen(sorted((priors or {}).items())))
 
-    @one_thread
+    @locked
     def build(self, data: Data, name: str = "", nested: bool = True) -> pm.Model:
         """The `pm.Model` of these data. Inside another model, it is nested in that one."""
         if not isinstance(name, str) or "/" in name:
@@ -289,7 +284,7 @@ class Origin:
     """A source, with the model as the factory left it."""
 
     source: Source
-    fixed: dict[str, TensorVariable] = field(default_factory=dict)
+    fixed: dict[str, Tensor] = field(default_factory=dict)
     inputs: dict[str, np.ndarray] = field(default_factory=dict)
     variables: tuple = ()
     others: tuple[Source, ...] = ()
@@ -297,7 +292,7 @@ class Origin:
 
     @classmethod
     def of(
-        cls, model: pm.Model, sources: list[Source], parameters: dict, data: list[TensorVariable]
+        cls, model: pm.Model, sources: list[Source], parameters: dict, data: list[Tensor]
     ) -> Self:
         """Note a model that has just been built, with these parameters and `pm.Data`."""
         return cls(

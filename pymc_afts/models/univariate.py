@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.means import EXPRESSION
 from pymc_afts.components.mixture import Mixture
-from pymc_afts.components.parameters import Tensors
+from pymc_afts.components.parameters import Tensor, Tensors
 from pymc_afts.inputs import validation
 from pymc_afts.models import gaps, moments
 from pymc_afts.models.series import SeriesModel
@@ -186,7 +185,7 @@ class Univariate(SeriesModel):
             {"variance_x": known.get("variance_x_mean")},
         )
 
-        def volatility(shock: TensorVariable, p: Tensors) -> TensorVariable:
+        def volatility(shock: Tensor, p: Tensors) -> Tensor:
             state = self.variance.update(self.variance.start(typical, p), shock, typical, row, p)
             return pt.sqrt(self.variance.predict(state, row, p))
 

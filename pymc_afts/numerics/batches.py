@@ -18,8 +18,6 @@ type Arrays = dict[str, np.ndarray]
 
 _BATCH = 500_000  # Entries of output, so that those which are not kept never fill the memory.
 
-one_thread = locked
-
 
 @locked
 def evaluate(function: Callable[[Tensors], Tensors], draws: Mapping[str, np.ndarray]) -> Arrays:

@@ -5,16 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.errors import Errors, Nodes
-from pymc_afts.components.parameters import (
-    Parameters,
-    Shapes,
-    Tensors,
-    logistic,
-    share,
-)
+from pymc_afts.components.parameters import Parameters, Shapes, Tensor, Tensors, logistic, share
 from pymc_afts.components.variances import persistence
 from pymc_afts.components.variances.base import total
 from pymc_afts.components.variances.floor import default_floor
@@ -30,24 +23,24 @@ class Aparch(Garch):
     def shapes(self) -> Shapes:
         return super().shapes | {"gamma": {"shock_lag": self.p}, "delta": {}}
 
-    def link(self, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def link(self, variance: Tensor, p: Tensors) -> Tensor:
         return variance ** (p["delta"] / 2)
 
-    def inverse_link(self, level: TensorVariable, p: Tensors) -> TensorVariable:
+    def inverse_link(self, level: Tensor, p: Tensors) -> Tensor:
         return level ** (2 / p["delta"])
 
-    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def impact(self, shock: Tensor, variance: Tensor, p: Tensors) -> Tensor:
         news = p["alpha"] * self.size(shock, p)
         return total(news, p["beta"] * self.link(variance, p)) if self.q else news
 
-    def size(self, shock: TensorVariable, p: Tensors) -> TensorVariable:
+    def size(self, shock: Tensor, p: Tensors) -> Tensor:
         """Kept above zero, where a power has no gradient."""
         return (abs(shock) - p["gamma"] * shock + 1e-100) ** p["delta"]
 
-    def growth(self, z: TensorVariable, p: Tensors) -> TensorVariable:
+    def growth(self, z: Tensor, p: Tensors) -> Tensor:
         return self.impact(z[None], pt.ones(1), p)
 
-    def typical_impact(self, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def typical_impact(self, variance: Tensor, p: Tensors) -> Tensor:
         return self.impact(pt.sqrt(variance), variance, p | {"gamma": pt.zeros(self.p)})
 
     def long_run(self, p: Parameters) -> None:

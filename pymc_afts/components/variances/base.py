@@ -11,15 +11,9 @@ from typing import ClassVar
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.errors import Errors, OfShock
-from pymc_afts.components.parameters import (
-    Parameters,
-    Shapes,
-    Tensors,
-    logistic,
-)
+from pymc_afts.components.parameters import Parameters, Shapes, Tensor, Tensors, logistic
 from pymc_afts.components.variances.floor import log_multiplier, usual_log_multiplier
 from pymc_afts.components.variances.forms import Form, form_of
 from pymc_afts.numerics.batches import Arrays, evaluate
@@ -60,17 +54,17 @@ class Variance(Part):
         """Add the parameters to the model."""
         raise NotImplementedError
 
-    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def impact(self, shock: Tensor, variance: Tensor, p: Tensors) -> Tensor:
         """What this date adds to the variance 1, 2, ... dates later, on the last axis."""
         raise NotImplementedError
 
-    def growth(self, z: TensorVariable, p: Tensors) -> TensorVariable:
+    def growth(self, z: Tensor, p: Tensors) -> Tensor:
         """The share of a high variance that a shock of `z` sds passes on to each later date."""
         low, high = (pt.constant(np.array([level])) for level in (1.0, 1e30))
         rise = self.impact(z * pt.sqrt(high), high, p) - self.impact(z * low, low, p)
         return rise / (self.link(high, p) - self.link(low, p))
 
-    def carryover(self, errors: Errors, p: Tensors) -> TensorVariable:
+    def carryover(self, errors: Errors, p: Tensors) -> Tensor:
         """The expected `growth`. Its sum over the lags is the persistence."""
         nodes = errors.halves(p) if form_of(self).is_quadratic else errors.nodes(p)
         return nodes.expect(self.growth, {name: p[name] for name in self.shapes})
@@ -88,36 +82,26 @@ class Variance(Part):
         """Whether a shock is expected to fade by `carryover`, from any level of the variance."""
         return self.has_persistence and form_of(self).is_linear
 
-    def long_run(self, p: Parameters) -> TensorVariable | None:
+    def long_run(self, p: Parameters) -> Tensor | None:
         """The unconditional variance, if it has a closed form."""
         is_plain = self.has_persistence and is_ours(self.floor) and is_ours(self.link)
         if not (is_plain and form_of(self).is_proportional):
             return None
         return settled(self.floor({}, p), p)
 
-    def floor(self, row: Tensors, p: Tensors) -> TensorVariable:
+    def floor(self, row: Tensors, p: Tensors) -> Tensor:
         return p["omega"] * pt.exp(log_multiplier(row, p))
 
-    def predict(self, state: Tensors, row: Tensors, p: Tensors) -> TensorVariable:
+    def predict(self, state: Tensors, row: Tensors, p: Tensors) -> Tensor:
         return self.inverse_link(self.floor(row, p) + state["pending"][0], p)
 
     def update(
-        self,
-        state: Tensors,
-        shock: TensorVariable,
-        variance: TensorVariable,
-        row: Tensors,
-        p: Tensors,
+        self, state: Tensors, shock: Tensor, variance: Tensor, row: Tensors, p: Tensors
     ) -> Tensors:
         return {"pending": total(state["pending"][1:], self.impact(shock[None], variance[None], p))}
 
     def skip(
-        self,
-        state: Tensors,
-        size: TensorVariable,
-        variance: TensorVariable,
-        row: Tensors,
-        p: Tensors,
+        self, state: Tensors, size: Tensor, variance: Tensor, row: Tensors, p: Tensors
     ) -> Tensors:
         """The expected `update` by an unseen shock, whose sd is `size`. `p` has `for_skipping`."""
         fall, rise = (self.update(state, z * size, variance, row, p) for z in p["skip_z"])
@@ -134,36 +118,36 @@ class Variance(Part):
         if not form.is_linear or (form.is_proportional and form.is_quadratic):
             return known
 
-        def missed(function: OfShock) -> TensorVariable:
+        def missed(function: OfShock) -> Tensor:
             return errors.nodes(p).expect(function, own) - halves.expect(function, own)
 
         one, slope = pt.ones(1), missed(self.growth)
         offset = missed(lambda z, p: self.impact(z * one, one, p)) - slope * self.link(one, p)
         return known | {"skip_offset": offset, "skip_slope": slope}
 
-    def start(self, backcast: TensorVariable, p: Tensors) -> Tensors:
+    def start(self, backcast: Tensor, p: Tensors) -> Tensors:
         """Every earlier date had variance `backcast`, and a shock of that size and either sign."""
         impact = self.typical_impact(backcast[None], p)
         return {"pending": pt.cumsum(impact[::-1])[::-1]}
 
-    def start_at(self, variance: TensorVariable, row: Tensors, p: Tensors) -> Tensors:
+    def start_at(self, variance: Tensor, row: Tensors, p: Tensors) -> Tensors:
         """As `start`, but the first variance is `variance` itself."""
         pending = self.start(variance, p)["pending"]
         return {"pending": pending[0].set(self.link(variance, p) - self.floor(row, p))}
 
-    def typical_impact(self, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def typical_impact(self, variance: Tensor, p: Tensors) -> Tensor:
         size = pt.sqrt(variance)
         return (self.impact(size, variance, p) + self.impact(-size, variance, p)) / 2
 
-    def link(self, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def link(self, variance: Tensor, p: Tensors) -> Tensor:
         """The scale on which floor and impacts add up."""
         return pt.log(variance) if self.is_logarithmic else variance
 
-    def inverse_link(self, level: TensorVariable, p: Tensors) -> TensorVariable:
+    def inverse_link(self, level: Tensor, p: Tensors) -> Tensor:
         # In this form the variance, its root and their inverses all come from one exponential.
         return pt.sqr(1 / pt.exp(-0.5 * level)) if self.is_logarithmic else level
 
-    def noise(self, p: Tensors) -> TensorVariable:
+    def noise(self, p: Tensors) -> Tensor:
         """The standard deviation of normal noise that each date adds on that scale."""
         return pt.zeros(())
 
@@ -189,7 +173,7 @@ class Constant(Variance):
         return {"sigma": {}}
 
     def declare(self, p: Parameters) -> None:
-        def default() -> TensorVariable:
+        def default() -> Tensor:
             if "log_variance" in p:
                 return p.scale * pt.exp((p["log_variance"] - usual_log_multiplier(p)) / 2)
             raw = logistic("sigma", -0.3, 0.5, p.shape("sigma"))
@@ -197,31 +181,26 @@ class Constant(Variance):
 
         p.add("sigma", default, lower=0.0)
 
-    def long_run(self, p: Parameters) -> TensorVariable:
+    def long_run(self, p: Parameters) -> Tensor:
         return p["sigma"] ** 2
 
-    def predict(self, state: Tensors, row: Tensors, p: Tensors) -> TensorVariable:
+    def predict(self, state: Tensors, row: Tensors, p: Tensors) -> Tensor:
         return p["sigma"] ** 2 * pt.exp(log_multiplier(row, p))
 
     def update(
-        self,
-        state: Tensors,
-        shock: TensorVariable,
-        variance: TensorVariable,
-        row: Tensors,
-        p: Tensors,
+        self, state: Tensors, shock: Tensor, variance: Tensor, row: Tensors, p: Tensors
     ) -> Tensors:
         return {}
 
-    def start(self, backcast: TensorVariable, p: Tensors) -> Tensors:
+    def start(self, backcast: Tensor, p: Tensors) -> Tensors:
         return {}
 
 
-def capped(z: TensorVariable, cap: float | None) -> TensorVariable:
+def capped(z: Tensor, cap: float | None) -> Tensor:
     return z if cap is None else pt.minimum(pt.maximum(z, -np.float64(cap)), np.float64(cap))
 
 
-def settled(floor: TensorVariable, p: Tensors) -> TensorVariable:
+def settled(floor: Tensor, p: Tensors) -> Tensor:
     """The level at which a variance with this floor settles, given its carryover."""
     slack = 1 - p["carryover"].sum()
     return pt.switch(slack > 0, floor / slack, np.inf)
@@ -232,7 +211,7 @@ def is_ours(method: Callable) -> bool:
     return method.__module__.startswith("pymc_afts.")
 
 
-def total(first: TensorVariable, second: TensorVariable) -> TensorVariable:
+def total(first: Tensor, second: Tensor) -> Tensor:
     """The sum of two impacts that may reach different numbers of dates ahead."""
     short, long = sorted((first, second), key=lambda impact: impact.type.shape[-1])
     reach = short.type.shape[-1]

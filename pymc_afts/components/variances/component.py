@@ -3,14 +3,8 @@
 from dataclasses import dataclass
 
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import (
-    Parameters,
-    Shapes,
-    Tensors,
-    share,
-)
+from pymc_afts.components.parameters import Parameters, Shapes, Tensor, Tensors, share
 from pymc_afts.components.variances.base import Variance
 from pymc_afts.components.variances.floor import default_floor
 
@@ -29,16 +23,16 @@ class ComponentGarch(Variance):
     def shapes(self) -> Shapes:
         return {name: {} for name in ("omega", "rho", "eta", "alpha", "beta")}
 
-    def floor(self, row: Tensors, p: Tensors) -> TensorVariable:
+    def floor(self, row: Tensors, p: Tensors) -> Tensor:
         return super().floor(row, p) * (1 - p["alpha"] - p["beta"])
 
-    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def impact(self, shock: Tensor, variance: Tensor, p: Tensors) -> Tensor:
         quick = p["alpha"] * shock**2 + p["beta"] * variance
         slow = p["eta"] * (shock**2 - variance) + p["rho"] * variance
         crossed = (p["alpha"] + p["beta"]) * p["eta"] * (shock**2 - variance) + p["rho"] * quick
         return pt.stack([(quick + slow).sum(), -crossed.sum()])
 
-    def start_at(self, variance: TensorVariable, row: Tensors, p: Tensors) -> Tensors:
+    def start_at(self, variance: Tensor, row: Tensors, p: Tensors) -> Tensors:
         """The trend starts at its long-run level."""
         quick, trend = p["alpha"] + p["beta"], p["omega"] / (1 - p["rho"])
         second = p["omega"] * quick + (p["rho"] - quick) * trend - p["rho"] * variance

@@ -6,12 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.errors import Errors
 from pymc_afts.components.parameters import (
     Parameters,
     Shapes,
+    Tensor,
     Tensors,
     logistic,
     logistic_from_normal,
@@ -40,15 +40,15 @@ class Egarch(Variance):
     def shapes(self) -> Shapes:
         return GjrGarch(self.p, self.q).shapes
 
-    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def impact(self, shock: Tensor, variance: Tensor, p: Tensors) -> Tensor:
         z = capped(shock / pt.sqrt(variance), self.cap)
         news = p["alpha"] * (abs(z) - np.sqrt(2 / np.pi)) + p["gamma"] * z
         return total(news, p["beta"] * pt.log(variance))
 
-    def typical_impact(self, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def typical_impact(self, variance: Tensor, p: Tensors) -> Tensor:
         return total(pt.zeros(self.p), p["beta"] * pt.log(variance))
 
-    def floor(self, row: Tensors, p: Tensors) -> TensorVariable:
+    def floor(self, row: Tensors, p: Tensors) -> Tensor:
         return p["omega"] + log_multiplier(row, p)
 
     def remarks(self, errors: Errors, draws: Arrays) -> Iterator[str]:
@@ -62,20 +62,20 @@ class Egarch(Variance):
             )
 
     def declare(self, p: Parameters) -> None:
-        def beta() -> TensorVariable:
+        def beta() -> Tensor:
             total = p.add("persistence", lambda: share("persistence", 3.4, 0.6), 0.0, 1.0)
             return total * split("beta", persistence.lag_weights(self.q), (self.q,))
 
-        def alpha() -> TensorVariable:
+        def alpha() -> Tensor:
             size = pt.exp(logistic("alpha", np.log(0.15), 0.3))
             return size * split("alpha_lags", persistence.lag_weights(self.p), (self.p,))
 
-        def gamma() -> TensorVariable:
+        def gamma() -> Tensor:
             # With |gamma| > alpha a large shock can lower the variance, and the filter collapse.
             # Equity indices press against that bound.
             return p["alpha"] * pt.tanh(logistic_from_normal("gamma", -0.35, 0.4, (self.p,)))
 
-        def omega() -> TensorVariable:
+        def omega() -> Tensor:
             level = 2 * pt.log(p.scale) * (1 - p["persistence"]) - usual_log_multiplier(p)
             if "log_variance" in p:
                 return level + p["log_variance"] * (1 - p["persistence"])

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import vectorize_graph
-from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import Tensors
+from pymc_afts.components.parameters import Tensor, Tensors
 from pymc_afts.numerics.batches import compute
 from pymc_afts.parts import is_built_in
 
@@ -36,7 +35,7 @@ def _probe(variance: Any) -> Form:
     p = {k: rng.uniform(0.5, 0.9, tuple(dims.values())) for k, dims in variance.shapes.items()}
     z, h = np.meshgrid(np.r_[-_SIZES, _SIZES], _LEVELS)
 
-    def link_and_impact(p: Tensors) -> TensorVariable:
+    def link_and_impact(p: Tensors) -> Tensor:
         shock, level = pt.tensor(shape=(1,)), pt.tensor(shape=(1,))
         both = pt.concatenate([variance.link(level, p), variance.impact(shock, level, p)])
         grid = {shock: pt.constant((z * h**0.5)[..., None]), level: pt.constant(h[..., None])}

@@ -5,10 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.errors import Errors
-from pymc_afts.components.parameters import Parameters, Shapes, Tensors, as_array, logistic
+from pymc_afts.components.parameters import Parameters, Shapes, Tensor, Tensors, as_array, logistic
 from pymc_afts.components.variances import persistence
 from pymc_afts.components.variances.base import Variance, is_ours, settled, total
 from pymc_afts.components.variances.floor import default_floor, usual_log_multiplier
@@ -32,7 +31,7 @@ class Garch(Variance):
             shapes |= {name: lags[name], self.differences.get(name, name): lags[name]}
         return shapes
 
-    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def impact(self, shock: Tensor, variance: Tensor, p: Tensors) -> Tensor:
         news = p["alpha"] * shock**2
         return total(news, p["beta"] * variance) if self.q else news
 
@@ -50,7 +49,7 @@ class GjrGarch(Garch):
 
     differences: ClassVar = {"alpha": "gamma"}
 
-    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def impact(self, shock: Tensor, variance: Tensor, p: Tensors) -> Tensor:
         return super().impact(shock, variance, p | {"alpha": p["alpha"] + p["gamma"] * (shock < 0)})
 
 
@@ -63,13 +62,13 @@ class TarGarch(Garch):
     has_jumps: ClassVar = True
     differences: ClassVar = {"alpha": "gamma", "beta": "delta"}
 
-    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def impact(self, shock: Tensor, variance: Tensor, p: Tensors) -> Tensor:
         return super().impact(shock, variance, self._blend(shock < np.float64(self.threshold), p))
 
-    def typical_impact(self, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def typical_impact(self, variance: Tensor, p: Tensors) -> Tensor:
         return super().impact(pt.sqrt(variance), variance, self._blend(0.5, p))
 
-    def _blend(self, weight: TensorVariable | float, p: Tensors) -> Tensors:
+    def _blend(self, weight: Tensor | float, p: Tensors) -> Tensors:
         return {base: p[base] + weight * p[step] for base, step in self.differences.items()}
 
 
@@ -85,35 +84,30 @@ class StarArch(Garch):
     def shapes(self) -> Shapes:
         return super().shapes | {"gamma1": {}, "gamma0": {}, "speed": {}}
 
-    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def impact(self, shock: Tensor, variance: Tensor, p: Tensors) -> Tensor:
         smooth = p["gamma1"] * shock**2 * self.transition(shock, p)
         return total(super().impact(shock, variance, p), pt.atleast_1d(smooth))
 
-    def predict(self, state: Tensors, row: Tensors, p: Tensors) -> TensorVariable:
+    def predict(self, state: Tensors, row: Tensors, p: Tensors) -> Tensor:
         # gamma0 belongs to the floor, so that regressors keep its sum with omega positive.
         return super().predict(
             state, row, p | {"omega": p["omega"] + p["gamma0"] * state["transition"]}
         )
 
     def update(
-        self,
-        state: Tensors,
-        shock: TensorVariable,
-        variance: TensorVariable,
-        row: Tensors,
-        p: Tensors,
+        self, state: Tensors, shock: Tensor, variance: Tensor, row: Tensors, p: Tensors
     ) -> Tensors:
         return super().update(state, shock, variance, row, p) | {
             "transition": self.transition(shock, p)
         }
 
-    def start(self, backcast: TensorVariable, p: Tensors) -> Tensors:
+    def start(self, backcast: Tensor, p: Tensors) -> Tensors:
         return super().start(backcast, p) | {"transition": pt.constant(0.5, dtype=float)}
 
-    def start_at(self, variance: TensorVariable, row: Tensors, p: Tensors) -> Tensors:
+    def start_at(self, variance: Tensor, row: Tensors, p: Tensors) -> Tensors:
         return super().start_at(variance, row, p) | {"transition": pt.zeros(())}
 
-    def transition(self, shock: TensorVariable, p: Tensors) -> TensorVariable:
+    def transition(self, shock: Tensor, p: Tensors) -> Tensor:
         return pt.sigmoid(p["speed"] * shock)
 
     def declare(self, p: Parameters) -> None:
@@ -122,7 +116,7 @@ class StarArch(Garch):
         p.add("speed", lambda: pt.exp(logistic("speed", np.log(10), 0.3)) / p.scale, lower=0.0)
 
     def declare_floor(self, p: Parameters) -> None:
-        def ratio() -> TensorVariable:
+        def ratio() -> Tensor:
             return pt.exp(logistic("gamma0", 0, 0.35))
 
         if "gamma0" in p.priors or "omega" in p.priors:
@@ -138,7 +132,7 @@ class StarArch(Garch):
         """Only with symmetric shocks does the transition average a half at every level."""
         return errors.is_symmetric and is_ours(self.impact) and is_ours(self.transition)
 
-    def long_run(self, p: Parameters) -> TensorVariable | None:
+    def long_run(self, p: Parameters) -> Tensor | None:
         return settled(p["omega"] + p["gamma0"] / 2, p) if self.decays(p.errors) else None
 
 
@@ -150,7 +144,7 @@ class Igarch(Garch):
         persistence.declare_integrated(p)
         lower = -np.inf if p.priors.get("omega") == 0 else 0.0  # RiskMetrics has no floor.
 
-        def omega() -> TensorVariable:
+        def omega() -> Tensor:
             level = p["log_variance"] if "log_variance" in p else logistic("omega", 0, 0.8)
             return p.scale**2 * pt.exp(level - 4.5 - usual_log_multiplier(p))
 

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import RAW, Parameters, Tensors, as_array, share, split
+from pymc_afts.components.parameters import RAW, Parameters, Tensor, Tensors, as_array, share, split
 from pymc_afts.priors import Prior, restricted
 
 type Entry = tuple[Any, tuple[int, ...]]
@@ -75,12 +74,12 @@ def _weight(p: Parameters, difference: str) -> Any:
     return {"gamma": variance, "delta": chance, "gamma1": 1 - variance}[difference]
 
 
-def _over_lags(p: Parameters, name: str) -> TensorVariable:
+def _over_lags(p: Parameters, name: str) -> Tensor:
     shape = p.shape(name)
     return split(f"{name}_lags", lag_weights(shape[-1]), shape)
 
 
-def default_total(p: Parameters) -> TensorVariable:
+def default_total(p: Parameters) -> Tensor:
     """A persistence. Without a beta it is much lower, and grows with the lags."""
     centre = 3.6 if "beta" in p.shapes else -0.8 + 0.7 * np.log(p.shape("alpha")[-1])
     return share("persistence", centre, 0.65)
@@ -124,7 +123,7 @@ def _one_by_one(p: Parameters, pairs: Mapping[str, str | None], sizes: dict) -> 
         given = None if name in free else pt.atleast_1d(p.add(name))
         entries |= {(name, i): None if given is None else given[i] for i in np.ndindex(shape)}
 
-    def draw(entry: Entry, lower: Any, upper: Any) -> TensorVariable:
+    def draw(entry: Entry, lower: Any, upper: Any) -> Tensor:
         name, index = entry
         label = "_".join(map(str, [name, *index])) + RAW
         return restricted(label, priors[name].entry(index, shapes[name]), lower, upper)

@@ -6,9 +6,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
-from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import Parameters, Shapes, Tensors, logistic, share
+from pymc_afts.components.parameters import Parameters, Shapes, Tensor, Tensors, logistic, share
 from pymc_afts.components.variances.base import CAP, Variance, capped
 from pymc_afts.numerics.grid_filter import SPACING
 
@@ -21,12 +20,12 @@ GRID_POINTS = 2 * _MOST_POINTS + 1
 
 
 class Grid(NamedTuple):
-    points: TensorVariable
-    lowest: TensorVariable
-    spacing: TensorVariable
-    first_law: TensorVariable
+    points: Tensor
+    lowest: Tensor
+    spacing: Tensor
+    first_law: Tensor
 
-    def position(self, value: TensorVariable) -> TensorVariable:
+    def position(self, value: Tensor) -> Tensor:
         return (value - self.lowest) / self.spacing
 
 
@@ -50,9 +49,7 @@ class LogVariance(Variance):
         names = ["mean_log_variance", "persistence", "vol_of_vol"] + ["leverage"] * self.leverage
         return {name: {} for name in names}
 
-    def drift(
-        self, log_variance: TensorVariable, shock: TensorVariable, p: Tensors
-    ) -> TensorVariable:
+    def drift(self, log_variance: Tensor, shock: Tensor, p: Tensors) -> Tensor:
         """The mean of the next log variance."""
         mean = p["mean_log_variance"] + p["persistence"] * (log_variance - p["mean_log_variance"])
         if not self.leverage:
@@ -60,31 +57,26 @@ class LogVariance(Variance):
         z = capped(shock * pt.exp(-log_variance / 2), self.cap)
         return mean + p["leverage"] * p["vol_of_vol"] * z
 
-    def impact(self, shock: TensorVariable, variance: TensorVariable, p: Tensors) -> TensorVariable:
+    def impact(self, shock: Tensor, variance: Tensor, p: Tensors) -> Tensor:
         return self.drift(pt.log(variance), shock, p)
 
-    def noise(self, p: Tensors) -> TensorVariable:
+    def noise(self, p: Tensors) -> Tensor:
         """The standard deviation of the next log variance about its `drift`."""
         return (
             p["vol_of_vol"] * pt.sqrt(1 - p["leverage"] ** 2) if self.leverage else p["vol_of_vol"]
         )
 
-    def stationary_sd(self, p: Tensors) -> TensorVariable:
+    def stationary_sd(self, p: Tensors) -> Tensor:
         return p["vol_of_vol"] / pt.sqrt(1 - p["persistence"] ** 2)
 
-    def start(self, backcast: TensorVariable, p: Tensors) -> Tensors:
+    def start(self, backcast: Tensor, p: Tensors) -> Tensors:
         return {"log_variance": p["mean_log_variance"], "spread": self.stationary_sd(p)}
 
-    def predict(self, state: Tensors, row: Tensors, p: Tensors) -> TensorVariable:
+    def predict(self, state: Tensors, row: Tensors, p: Tensors) -> Tensor:
         return pt.exp(state["log_variance"])
 
     def update(
-        self,
-        state: Tensors,
-        shock: TensorVariable,
-        variance: TensorVariable,
-        row: Tensors,
-        p: Tensors,
+        self, state: Tensors, shock: Tensor, variance: Tensor, row: Tensors, p: Tensors
     ) -> Tensors:
         return {
             "log_variance": self.drift(state["log_variance"], shock, p),
@@ -102,16 +94,16 @@ class LogVariance(Variance):
         mean = p["mean_log_variance"]
         return Grid(mean + spacing * steps, mean - spacing * below, spacing, law)
 
-    def long_run(self, p: Parameters) -> TensorVariable | None:
+    def long_run(self, p: Parameters) -> Tensor | None:
         if self.leverage:
             return None
         return pt.exp(p["mean_log_variance"] + self.stationary_sd(p) ** 2 / 2)
 
     def declare(self, p: Parameters) -> None:
-        def mean() -> TensorVariable:
+        def mean() -> Tensor:
             return 2 * pt.log(p.scale) + logistic("mean_log_variance", -0.25, 0.3)
 
-        def persistence() -> TensorVariable:
+        def persistence() -> Tensor:
             return share("persistence", 3.4, 0.5) / pt.sqrt(1 + (p["vol_of_vol"] / _WIDEST) ** 2)
 
         p.add("mean_log_variance", mean)

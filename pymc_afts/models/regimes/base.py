@@ -6,9 +6,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import Parameters, Shapes, Tensors
+from pymc_afts.components.parameters import Parameters, Shapes, Tensor, Tensors
 from pymc_afts.models.equation import Equation, Outlook
 from pymc_afts.models.specification import Draws, Sampling
 from pymc_afts.numerics.batches import Arrays
@@ -19,7 +18,7 @@ class Likelihood(NamedTuple):
     """The scored `rows` with their "lags", and their `terms` at any parameters."""
 
     rows: Callable[[], Arrays]
-    terms: Callable[[Tensors], TensorVariable]
+    terms: Callable[[Tensors], Tensor]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,15 +71,15 @@ class Regimes(Part):
         self,
         equation: Equation,
         state: Tensors,
-        y: TensorVariable,
+        y: Tensor,
         outlook: Outlook,
-        belief: TensorVariable,
+        belief: Tensor,
         row: Tensors,
         p: Tensors,
     ) -> Tensors:
         return equation.advance(state, y, outlook, row, p)
 
-    def shares(self, state: Tensors, belief: TensorVariable, p: Tensors) -> Tensors:
+    def shares(self, state: Tensors, belief: Tensor, p: Tensors) -> Tensors:
         """The "shares" of the regimes in this date, given a `belief` about its hidden state."""
         return {}
 
@@ -129,16 +128,16 @@ class Regimes(Part):
         """Values (paths, dates) whose mean is each future shock's variance, in any regime."""
         return paths["volatility"] ** 2
 
-    def level(self, equation: Equation, p: Tensors) -> TensorVariable:
+    def level(self, equation: Equation, p: Tensors) -> Tensor:
         """What y would settle at if each regime lasted."""
         raise NotImplementedError
 
-    def transition(self, at: TensorVariable, p: Tensors) -> TensorVariable:
+    def transition(self, at: Tensor, p: Tensors) -> Tensor:
         """The weight of the upper regimes after a value `at`, if earlier values choose."""
         raise NotImplementedError
 
 
-def pick(weights: TensorVariable, uniform: TensorVariable) -> TensorVariable:
+def pick(weights: Tensor, uniform: Tensor) -> Tensor:
     """One entry set to 1, chosen with these probabilities."""
     passed = pt.concatenate([[1.0], pt.cumsum(weights)[:-1] <= uniform, [0.0]])
     return passed[:-1] - passed[1:]

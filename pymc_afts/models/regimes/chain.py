@@ -6,9 +6,16 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
-from pymc_afts.components.parameters import Parameters, Shapes, Tensors, as_array, share, split
+from pymc_afts.components.parameters import (
+    Parameters,
+    Shapes,
+    Tensor,
+    Tensors,
+    as_array,
+    share,
+    split,
+)
 from pymc_afts.parts import Part
 from pymc_afts.priors import Prior
 
@@ -32,7 +39,7 @@ class Chain(Part):
         """The regimes s[t], s[t-1], ... of each hidden state, one state a row."""
         return np.array(list(product(range(self.regimes), repeat=self.memory + 1)))
 
-    def start(self, p: Tensors) -> TensorVariable:
+    def start(self, p: Tensors) -> Tensor:
         """The stationary law of the hidden state."""
         states = self.states
         law = stationary(p["transition"])[states[:, -1]]
@@ -40,16 +47,16 @@ class Chain(Part):
             law = law * p["transition"][states[:, lag + 1], states[:, lag]]
         return law
 
-    def moves(self, p: Tensors) -> TensorVariable:
+    def moves(self, p: Tensors) -> Tensor:
         """The probability of each next regime (rows) from each hidden state (columns)."""
         return p["transition"][self.states[:, 0]].T
 
-    def advance(self, belief: TensorVariable, p: Tensors) -> TensorVariable:
+    def advance(self, belief: Tensor, p: Tensors) -> Tensor:
         """The law of the next hidden state."""
         flows = (self.moves(p) * belief).reshape((len(self.states), self.regimes))
         return flows.sum(axis=1)
 
-    def retreat(self, belief: TensorVariable, later: TensorVariable, p: Tensors) -> TensorVariable:
+    def retreat(self, belief: Tensor, later: Tensor, p: Tensors) -> Tensor:
         """The law of this hidden state, given its filtered `belief` and the next one's full law."""
         ratio = later / pt.maximum(self.advance(belief, p), 1e-300)
         successors = np.arange(len(self.states) * self.regimes) // self.regimes
@@ -77,14 +84,14 @@ class Chain(Part):
         if "stay" not in p:
             p.record("stay", p["transition"][np.arange(k), np.arange(k)])
 
-    def _sticky(self, p: Parameters) -> TensorVariable:
+    def _sticky(self, p: Parameters) -> Tensor:
         k = self.regimes
         stay = p.add("stay", lambda: share("stay", 2.0, 0.4, (k,)), 0.0, 1.0)
         leave = (1 - stay)[:, None] * split("destination", 2.0, (k, k - 1))
         return (np.eye(k) * stay)[np.nonzero(1 - np.eye(k))].set(leave.ravel())
 
 
-def stationary(transition: TensorVariable) -> TensorVariable:
+def stationary(transition: Tensor) -> Tensor:
     """By the state reduction of Grassmann, Taksar and Heyman, which never subtracts."""
     if transition.type.shape[0] == 1:
         return pt.ones(1)

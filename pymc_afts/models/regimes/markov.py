@@ -11,10 +11,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.means import LinearMean
-from pymc_afts.components.parameters import Parameters, Shapes, Tensors
+from pymc_afts.components.parameters import Parameters, Shapes, Tensor, Tensors
 from pymc_afts.components.variances import Variance
 from pymc_afts.components.variances.forms import Form, form_of
 from pymc_afts.models import gaps
@@ -84,7 +83,7 @@ class Markov(Regimes):
             return outlook._replace(loc=outlook.loc - self._earlier_means(equation.mean, p))
         return outlook
 
-    def _earlier_means(self, mean: Any, p: Tensors) -> TensorVariable:
+    def _earlier_means(self, mean: Any, p: Tensors) -> Tensor:
         """In Hamilton's form, each lag of y is taken less the mean of its own regime."""
         states = self.chain.states
         phi = p["phi"][states[:, 0]] if "phi" in self.switching else p["phi"]
@@ -96,9 +95,9 @@ class Markov(Regimes):
         self,
         equation: Equation,
         state: Tensors,
-        y: TensorVariable,
+        y: Tensor,
         outlook: Outlook,
-        belief: TensorVariable,
+        belief: Tensor,
         row: Tensors,
         p: Tensors,
     ) -> Tensors:
@@ -108,7 +107,7 @@ class Markov(Regimes):
             each.append(equation.advance(_state_in(state, k), y, own, row, self.of_regime(p, k)))
         return _joined(each) | {"weight": self.chain.advance(belief, p)}
 
-    def shares(self, state: Tensors, belief: TensorVariable, p: Tensors) -> Tensors:
+    def shares(self, state: Tensors, belief: Tensor, p: Tensors) -> Tensors:
         return {"shares": self.chain.current(belief)}
 
     # Priors and sampling.
@@ -141,7 +140,7 @@ class Markov(Regimes):
 
     # On posterior draws.
 
-    def level(self, equation: Equation, p: Tensors) -> TensorVariable:
+    def level(self, equation: Equation, p: Tensors) -> Tensor:
         mean: Any = equation.mean
         if self.level_name == "mean":
             p = p | {"intercept": p["mean"] * mean.slack(p)}

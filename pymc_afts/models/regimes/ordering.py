@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 from scipy.linalg import helmert
 
 from pymc_afts.components.means import LinearMean, coefficients
-from pymc_afts.components.parameters import RAW, Parameters, logistic
+from pymc_afts.components.parameters import RAW, Parameters, Tensor, logistic
 from pymc_afts.models.equation import Equation
 from pymc_afts.priors import Prior, restricted
 
@@ -27,7 +26,7 @@ class Ordering:
     order_by: str | None
 
     def declare_mean(self, mean: LinearMean, p: Parameters, level: str) -> None:
-        def default_level() -> TensorVariable:
+        def default_level() -> Tensor:
             if mean.of_returns:
                 return mean.default_intercept(p)
             offset = pm.Normal(level + RAW, 0, 0.7) + self._spread("level", level)
@@ -63,7 +62,7 @@ class Ordering:
         for name in names + ["persistence"] * equation.variance.has_persistence:
             p.report(name, pt.stack([own[name] for own in each]))
 
-    def _default_phi(self, lags: tuple[int, ...], p: Parameters) -> TensorVariable:
+    def _default_phi(self, lags: tuple[int, ...], p: Parameters) -> Tensor:
         """Partial autocorrelations that are alike across regimes, and smaller at longer lags."""
         spread = 0.4 / np.arange(1, len(lags) + 1)
         common = pm.StudentT("phi" + RAW, nu=4, sigma=spread, shape=len(lags))
@@ -72,11 +71,11 @@ class Ordering:
         raw = self._first_in_order(common, "phi") if self.order_by == "ar" else common
         return coefficients(raw, lags)
 
-    def _ordered_coef(self, p: Parameters) -> TensorVariable:
+    def _ordered_coef(self, p: Parameters) -> Tensor:
         raw = pm.Normal("coef" + RAW, 0, 2, shape=p.shape("coef"))
         return p.scale / p["x_scale"] * self._first_in_order(raw, "coef")
 
-    def _first_in_order(self, raw: TensorVariable, name: str) -> TensorVariable:
+    def _first_in_order(self, raw: Tensor, name: str) -> Tensor:
         """The regimes' coefficients, with the first of each spread to rise about their mean."""
         return raw[:, 0].set(raw[:, 0].mean() + self._spread(str(self.order_by), name))
 

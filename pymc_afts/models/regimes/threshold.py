@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
 from pymc_afts.components.parameters import (
     RAW,
     Parameters,
     Shapes,
+    Tensor,
     Tensors,
     data_by_date,
     fixed_data,
@@ -46,7 +46,7 @@ class Threshold(Regimes):
         name = f"{type(self).__name__.upper()}({','.join(map(str, self.orders))})"
         return super().title(name + " with MA terms" * ("MA" in mean), rest)
 
-    def weights(self, trigger: TensorVariable, doubt: Any, p: Tensors) -> TensorVariable:
+    def weights(self, trigger: Tensor, doubt: Any, p: Tensors) -> Tensor:
         """Each regime's, when y[t - delay] is `trigger`. If that is a guess, it has a variance."""
         raise NotImplementedError
 
@@ -60,17 +60,17 @@ class Threshold(Regimes):
         blended = {name: (p[name].T * weights).sum(-1) for name in self.switching}
         return equation.conditional(state, row, p | blended)
 
-    def transition(self, at: TensorVariable, p: Tensors) -> TensorVariable:
+    def transition(self, at: Tensor, p: Tensors) -> Tensor:
         return 1 - self.weights(at, None, p)[0]
 
-    def level(self, equation: Any, p: Tensors) -> TensorVariable:
+    def level(self, equation: Any, p: Tensors) -> Tensor:
         return equation.mean.long_run(p)
 
     def sampling(self, plain: Sampling) -> Sampling:
         return replace(plain, target_accept=0.9, tune=150, searches=4)
 
     def declare(self, equation: Any, p: Parameters, likelihood: Likelihood) -> None:
-        def intercept() -> TensorVariable:
+        def intercept() -> Tensor:
             raw = pm.Normal("intercept" + RAW, 0, 0.7, shape=self.count)
             return equation.mean.intercept_for(p.centre, p) + p.scale * raw
 
@@ -106,7 +106,7 @@ class Lstar(Threshold):
             )
         return super().shapes(plain) | {"threshold": {}, "speed": {}}
 
-    def weights(self, trigger: TensorVariable, doubt: Any, p: Tensors) -> TensorVariable:
+    def weights(self, trigger: Tensor, doubt: Any, p: Tensors) -> Tensor:
         speed = p["speed"]
         if doubt is not None:  # A logistic, averaged over a normal, is nearly a slower logistic.
             speed = speed / pt.sqrt(1 + np.pi / 8 * speed**2 * abs(doubt))
@@ -117,11 +117,11 @@ class Lstar(Threshold):
         return {"y_range": np.nanquantile(y, [0.1, 0.9])}
 
     def declare(self, equation: Equation, p: Parameters, likelihood: Likelihood) -> None:
-        def threshold() -> TensorVariable:
+        def threshold() -> Tensor:
             low, high = p["y_range"]
             return low + (high - low) * pm.Beta("threshold" + RAW, 3, 3)
 
-        def speed() -> TensorVariable:
+        def speed() -> Tensor:
             return (1 + pt.exp(logistic("speed", np.log(4), 0.35))) / p.scale
 
         super().declare(equation, p, likelihood)
@@ -143,7 +143,7 @@ class Setar(Threshold):
             "threshold": {"cut": self.count - 1} if self.count > 2 else {}
         }
 
-    def weights(self, trigger: TensorVariable, doubt: Any, p: Tensors) -> TensorVariable:
+    def weights(self, trigger: Tensor, doubt: Any, p: Tensors) -> Tensor:
         excess = trigger - pt.atleast_1d(p["threshold"])
         above = excess > 0
         if doubt is not None:  # The chance that an unseen value lay above, by a logistic.
