@@ -35,6 +35,8 @@ FACTORIES = {
     "star_arch": afts.star_arch,
     "igarch": afts.igarch,
     "egarch": afts.egarch,
+    "aparch": partial(afts.aparch, dist="ged"),
+    "component_garch": afts.component_garch,
     "stochastic_volatility": afts.stochastic_volatility,
     "markov_switching": partial(afts.markov_switching, ar=1),
     "markov_switching_garch": afts.markov_switching_garch,
@@ -42,7 +44,7 @@ FACTORIES = {
     "setar": partial(afts.setar, threshold=0),
     "lstar": afts.lstar,
     "gp_beta": lambda y: afts.gp_beta(
-        y, np.random.default_rng(0).normal(size=len(y)), collapse=True
+        y, np.random.default_rng(0).normal(size=len(y)), variance="constant", collapse=True
     ),
 }
 

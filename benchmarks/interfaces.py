@@ -22,7 +22,7 @@ table = afts.read_table("data.csv")
 model = afts.{name}(table["y"], {options})
 """
 FIT = "print(afts.fit(model, random_seed=1))"
-SAMPLE = "import pymc as pm; pm.sample(model=model, chains=4, random_seed=1, target_accept={})"
+SAMPLE = "import pymc as pm; pm.sample(model=model, chains=4, random_seed=1)"
 NOTEBOOK = "import nbclient.cli; nbclient.cli.main(['fit.ipynb'])"
 
 
@@ -47,15 +47,14 @@ def write_data(dates, folder):
 
 def interfaces(name, folder):
     is_beta = name == "gp_beta"
-    # Unless it is collapsed, pm.sample would get the form with a parameter for each date.
-    build = BUILD.format(name=name, options='table["x"], collapse=True' * is_beta)
+    build = BUILD.format(name=name, options='table["x"]' * is_beta)
     cell = nbformat.v4.new_code_cell(build + FIT)
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), f"{folder}/fit.ipynb")
     command = f"-m pymc_afts fit data.csv -c y -m {name} --seed 1" + " --factor x" * is_beta
     return {
         "Notebook": ["-c", NOTEBOOK],
         "Command line": command.split(),
-        "pm.sample": ["-c", build + SAMPLE.format(0.3 if name == "tar_garch" else 0.8)],
+        "pm.sample": ["-c", build + SAMPLE],
     }
 
 
