@@ -16,6 +16,7 @@ from pymc_afts.fitting import load
 from pymc_afts.inference.identity import equation, inputs
 from pymc_afts.inference.settings import entropy, take_settings
 from pymc_afts.inputs.dates import is_dated, name_dates, plain_dates
+from pymc_afts.inputs.validation import columns_of
 from pymc_afts.models.origins import origins
 from pymc_afts.parallel import run_all
 from pymc_afts.results import storage
@@ -91,7 +92,7 @@ class Fits(Mapping[Hashable, Fit]):
         """
         if isinstance(new_rows, pd.Series) and new_rows.name not in self:
             new_rows = new_rows.to_frame().T
-        columns, seed = _columns(new_rows, "new_rows"), entropy(random_seed)
+        columns, seed = columns_of(new_rows, "new_rows"), entropy(random_seed)
         if unknown := [key for key in columns if key not in self and key not in self.failures]:
             raise ValueError(f"new_rows has the column {unknown[0]!r}, which was not fitted.")
         options["progressbar"] = False
@@ -150,7 +151,7 @@ def fit_many(
     >>> list(fits), fits.failures
     (['MktRF', 'SMB', 'HML'], {})
     """
-    columns = _columns(data, "data")
+    columns = columns_of(data, "data")
     settings, seed = take_settings(options), entropy(random_seed)
     factory = partial(factory, **options)
     results, files = {}, {}
@@ -173,16 +174,6 @@ def fit_many(
     fits = Fits(*_sorted_out({key: results[key] for key in columns}))
     _warn(fits, on_one_index=not isinstance(data, Mapping))
     return fits
-
-
-def _columns(data: Any, what: str) -> dict[Hashable, Any]:
-    if isinstance(data, Mapping):
-        return dict(data)
-    table = pd.DataFrame(data)
-    if table.columns.has_duplicates:
-        raise ValueError(f"{what} has two columns with the same name.")
-    table.attrs = getattr(data, "attrs", {})
-    return dict(table.items())
 
 
 def _seed(seed: int, key: Hashable) -> list[int]:

@@ -148,3 +148,10 @@ def test_a_backtests_windows_may_start_and_end_on_missing_dates(sp500):
     assert scored.y.equals(y[300:]) and scored.summary().loc["dates", "value"] == 99
     through = fit(afts.gjr_garch(y[50:300]), method="advi").predict(y[298:])
     np.testing.assert_allclose(scored.volatility(), through.volatility()[2:], rtol=0.03)
+
+
+def test_a_value_at_the_threshold_stays_below_it_after_a_gap(sp500):
+    y = masked(sp500[:400].round(0), 5)
+    params = {"intercept": [0, 0.5], "phi": [[0.13], [-0.37]], "sigma": [0.7, 1.3]}
+    holed, whole = (afts.setar(s, threshold=0, **QUICK) for s in (y, y.fillna(0)))
+    np.testing.assert_allclose(*(afts.log_likelihood(m, params)[10:] for m in (holed, whole)))

@@ -84,7 +84,7 @@ def test_the_density_is_the_single_likelihoods_and_the_hierarchy(ragged):
         (afts.gjr_garch, {"ar": 1}),
         (afts.stochastic_volatility, {}),
         (afts.markov_switching, {"regimes": 3, "order_by": "variance"}),
-        (afts.setar, {"threshold": 0.505}),
+        (afts.setar, {"threshold": 0.5}),
         (afts.volatility_model, {"variance": Damped(), "mean": Trend(), "dist": Contaminated()}),
     ],
 )

@@ -1,6 +1,6 @@
 """Checks that rest on no guess: types, order of dates, gaps, alignment and limits."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -141,6 +141,21 @@ def as_later_frame(values: Any, index: pd.Index) -> pd.DataFrame:
             f"fitted data, which end at {name_dates(index[-1:])}. Pass only later dates."
         )
     return as_frame(later, "y_later", trim=False)
+
+
+def columns_of(data: Any, what: str) -> dict[Hashable, Any]:
+    if isinstance(data, Mapping):
+        return dict(data)
+    table = pd.DataFrame(data)
+    if table.columns.has_duplicates:
+        raise ValueError(f"{what} has two columns with the same name.")
+    table.attrs = getattr(data, "attrs", {})
+    return dict(table.items())
+
+
+def require_name(name: Any) -> None:
+    if not isinstance(name, str) or "/" in name:
+        raise ValueError(f"name must be text with no '/', which netCDF forbids, not {name!r}.")
 
 
 def whole_number(value: Any, what: str, least: int, most: int) -> int:

@@ -44,7 +44,9 @@ def update(
     top = pt.concatenate([state[COVARIANCE], pull[:, None], pt.zeros_like(pull)[:, None]], axis=1)
     covariance = pt.concatenate([top, with_y[None], with_shock[None]])
     gain = with_y * (seen / variance)
-    covariance -= gain[:, None] * with_y
+    # A y that was seen has no variance left, nor the rounding error that a threshold would see.
+    unknown = pt.ones_like(with_y)[-2].set(1 - seen)
+    covariance = (covariance - gain[:, None] * with_y) * unknown * unknown[:, None]
     values = pt.concatenate([*earlier.values(), [y, 0.0]]) + (gain * error)[-2].set(0.0)
 
     kept, first, count = {}, 0, pull.type.shape[0]

@@ -12,6 +12,7 @@ from pymc_afts.components.errors import Errors
 from pymc_afts.components.mixture import Mixture
 from pymc_afts.components.parameters import Shapes, Tensor, as_array
 from pymc_afts.inputs.units import marked, units_of
+from pymc_afts.inputs.validation import require_name
 from pymc_afts.models.moments import Moments, of_paths
 from pymc_afts.models.read_only import make_read_only
 from pymc_afts.models.scaling import scale
@@ -239,8 +240,7 @@ class Specification(Part):
     @locked
     def build(self, data: Data, name: str = "", nested: bool = True) -> pm.Model:
         """The `pm.Model` of these data. Inside another model, it is nested in that one."""
-        if not isinstance(name, str) or "/" in name:
-            raise ValueError(f"name must be text with no '/', which netCDF forbids, not {name!r}.")
+        require_name(name)
         data = data | {"y": marked(data["y"], units_of(data["y"]))}  # By its own values alone.
         with pm.Model(name=name, model=pm.Model.get_context(False) if nested else None) as model:
             earlier, free = len(model.data_vars), len(model.free_RVs)
@@ -249,14 +249,8 @@ class Specification(Part):
         scale(model, model.free_RVs[free:])
         slice_jumps(self, parameters, model.free_RVs[free:])
         # The Op survives cloning, `pm.do` and nesting; an attribute of the model would not.
-        observed.owner.op.origin = Origin(
-            Source(self, data, model.prefix),
-            fixed={
-                k: v for k, v in parameters.items() if model.name_for(k) not in model.named_vars
-            },
-            inputs={v.name: v.get_value() for v in model.data_vars[earlier:]},
-            variables=_variables(model) if model.parent is None else (),
-        )
+        source = Source(self, data, model.prefix)
+        observed.owner.op.origin = Origin.of(model, [source], parameters, model.data_vars[earlier:])
         return model
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 import pymc as pm
 
+from pymc_afts.inputs.validation import columns_of, require_name
 from pymc_afts.models.origins import origins
 from pymc_afts.models.series import SeriesModel
 from pymc_afts.models.specification import Source, Specification
@@ -53,21 +54,10 @@ def panel(
         raise ValueError(f"A panel needs two or more columns, not {len(columns)}.")
     if len(set(map(str, columns))) < len(columns):
         raise ValueError("data has two columns whose names are the same as text.")
-    if not isinstance(name, str) or "/" in name:
-        raise ValueError(f"name must be text with no '/', which netCDF forbids, not {name!r}.")
+    require_name(name)
     found = {key: _source(partial(factory, **options), key, y) for key, y in columns.items()}
     spec = _common(found)
     return build([Source(spec, source.data, name, str(key)) for key, source in found.items()])
-
-
-def columns_of(data: Any, what: str) -> dict[Hashable, Any]:
-    if isinstance(data, Mapping):
-        return dict(data)
-    table = pd.DataFrame(data)
-    if table.columns.has_duplicates:
-        raise ValueError(f"{what} has two columns with the same name.")
-    table.attrs = getattr(data, "attrs", {})
-    return dict(table.items())
 
 
 def _source(factory: Callable[[Any], pm.Model], key: Hashable, y: Any) -> Source:
