@@ -85,6 +85,8 @@ def unroll_node(node: Apply, values: list[np.ndarray]) -> list[np.ndarray]:
 
 def _settle(result: Any, dtype: str) -> np.ndarray:
     result = np.asarray(result)
+    if result.dtype == object:  # Setting one entry leaves it wrapped in an array of no dimensions.
+        result = np.asarray(np.frompyfunc(lambda x: np.asarray(x).item(), 1, 1)(result), object)
     unknown = result.dtype == object and any(isinstance(x, Term) for x in result.flat)
     return result if unknown else result.astype(dtype)
 
