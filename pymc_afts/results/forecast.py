@@ -23,7 +23,8 @@ from pymc_afts.results.laws import Laws, assets_of, by_date_and_asset
 from pymc_afts.summaries.draws import PATH_DRAWS
 
 _PATHS, _MOST_VALUES = 10_000, 20_000_000
-_FILTERED = 4_000_000  # Dates times draws. A short series has a wide posterior, and gets more.
+# Dates times draws. A short series has a wide posterior, and gets more draws whatever they cost.
+_FILTERED, _SHORT = 4_000_000, 1000
 # Three standard errors beyond these shares of a figure, and the forecast says so.
 _TOLERANCE = {"volatility": 0.03, "value_at_risk": 0.05, "expected_shortfall": 0.05}
 _NO_MOMENTS = (
@@ -79,7 +80,8 @@ class Forecast:
         if future.keys() & data.keys():
             plausibility.require_no_gap(y.index, index[0], "The future x")
             plausibility.require_regressors_alike(data, future)
-        draws = some_draws(min(count, max(_FILTERED // (y.size * spec.filter_cost), PATH_DRAWS)))
+        least = PATH_DRAWS * (2 if y.size <= _SHORT else 1)
+        draws = some_draws(min(count, max(_FILTERED // (y.size * spec.filter_cost), least)))
         rng, labels = np.random.default_rng(seed), Labels.of(source)
         simulate = partial(spec.forecast, data, draws, future)
         ahead = Ahead(
