@@ -18,8 +18,12 @@ from pymc_afts.results.storage.encoding import decode
 from pymc_afts.results.storage.tags import TAGS
 
 SAVED = Path(__file__).parent / "saved"
-VERSION_1 = json.loads((SAVED / "v1.json").read_text())
-"""What release 0.1.0 computes from each of its files."""
+EXPECTED = {
+    f"{file.stem}-{name}": results
+    for file in sorted(SAVED.glob("*.json"))
+    for name, results in json.loads(file.read_text()).items()
+}
+"""What the release that wrote each file computed from it."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,9 @@ class Nagarch(variances.Garch):
         return super().impact(shifted, variance, p)
 
 
-@pytest.mark.parametrize("name", VERSION_1)
-def test_version_1_files_give_what_they_gave(name):
-    loaded, expected = afts.load(SAVED / f"v1-{name}.nc"), VERSION_1[name]
+@pytest.mark.parametrize("name", EXPECTED)
+def test_saved_files_give_what_they_gave(name):
+    loaded, expected = afts.load(SAVED / f"{name}.nc"), EXPECTED[name]
     assert loaded.summary()["mean"].to_dict() == pytest.approx(expected["means"])
     terms = loaded.idata["log_likelihood"].data_vars.values()
     assert sum(one.sum().item() for one in terms) == pytest.approx(expected["log_likelihood"])
