@@ -220,3 +220,16 @@ def test_tied_returns_do_not_become_a_regime_of_their_own(sp500, seed):
 def test_ties_that_leave_no_other_mode_are_named(sp500):
     with pytest.raises(ValueError, match="repeats one value"):
         fit(afts.markov_switching(with_zeros(sp500[:600], 0.2)))
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({"mean": "zero"}, "sigma"),
+        ({"variance": "garch", "mean": 0, "priors": {"omega": afts.Prior("HalfNormal")}}, "omega"),
+    ],
+)
+def test_a_common_value_or_prior_leaves_the_regimes_in_order(sp500, options, name):
+    model = afts.markov_switching(sp500[-300:], **options)
+    draws = pm.draw(model[name], 50, random_seed=1, mode="FAST_COMPILE")
+    assert (draws[:, 0] < draws[:, 1]).all()

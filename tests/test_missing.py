@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
@@ -155,3 +156,28 @@ def test_a_value_at_the_threshold_stays_below_it_after_a_gap(sp500):
     params = {"intercept": [0, 0.5], "phi": [[0.13], [-0.37]], "sigma": [0.7, 1.3]}
     holed, whole = (afts.setar(s, threshold=0, **QUICK) for s in (y, y.fillna(0)))
     np.testing.assert_allclose(*(afts.log_likelihood(m, params)[10:] for m in (holed, whole)))
+
+
+def test_a_file_keeps_a_run_of_blanks_and_drops_a_holiday(sp500, tmp_path):
+    y = masked(sp500[:40], 5, 20, 21, 22, 23, 39)
+    y.to_csv(tmp_path / "y.csv")
+    read = afts.read_series(tmp_path / "y.csv")
+    assert read.index.equals(y.index.delete([5, 39])) and read.isna().sum() == 4
+
+
+def test_stochastic_volatility_with_leverage_and_lags_fits_through_a_gap(sp500):
+    model = afts.stochastic_volatility(masked(sp500[-300:], 200), ar=1, leverage=True)
+    assert np.isfinite(fit(model, method="advi").summary()).all(axis=None)
+
+
+def test_arviz_sees_only_observed_dates(sp500):
+    result = fit(afts.gjr_garch(masked(sp500[-300:], 100, 101)))
+    assert az.loo(result.idata).n_data_points == 298
+
+
+def test_an_ma_forecast_soon_after_a_gap(sp500):
+    point = fit_at(
+        afts.arma(masked(sp500[:99], 97), ma=1), {"theta": 0.9, "intercept": 0, "sigma": 1}
+    )
+    volatility = point.forecast(4, random_seed=1).volatility()
+    np.testing.assert_allclose(volatility[1:], np.hypot(1, 0.9), rtol=0.02)

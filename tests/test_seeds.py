@@ -61,6 +61,13 @@ def test_markov_garch_has_a_closed_form_that_simulation_confirms(sp500):
     np.testing.assert_allclose(ahead.volatility(), other.volatility())
 
 
+def test_no_one_path_decides_a_markov_garch_whose_mean_switches(sp500):
+    params = {"intercept": [0.1, -0.1], "omega": [0.02, 0.2], "alpha": [[0.08], [0.15]], "nu": 3.5}
+    params |= {"beta": [[0.88], [0.8]], "transition": [[0.97, 0.03], [0.1, 0.9]]}
+    point = fit_at(afts.markov_switching(sp500[-300:], variance="garch"), params)
+    assert spread([point.forecast(250, random_seed=seed).volatility() for seed in range(6)]) < 0.03
+
+
 @pytest.mark.parametrize(
     ("factory", "options", "params"),
     [(afts.egarch, {}, EGARCH), (afts.stochastic_volatility, {"leverage": True}, LEVERAGE)],

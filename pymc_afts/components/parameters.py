@@ -98,12 +98,14 @@ class Parameters(dict[str, TensorVariable]):
 
     def _entry(self, name: str, regime: int) -> Any:
         prior, shape = self.priors[name], self.shape(name)
+        if name in self:
+            return self[name][regime]
         if isinstance(prior, Prior):
             self._require_shape(name, prior)
             return prior.entry((regime,), shape)
         if self.is_fixed(name):
             return frozen(as_array(prior, name, shape)[regime])
-        return (self[name] if name in self else self.add(name))[regime]
+        return self.add(name)[regime]
 
     def dims(self, name: str) -> tuple[str, ...]:
         # A nested model prefixes the names of variables, but not those of dimensions.

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.graph.traversal import graph_inputs
 
 from pymc_afts.components.errors import ERRORS, Errors
 from pymc_afts.components.means import LinearMean, Mean
@@ -154,6 +155,9 @@ def _by_date(mean: Any, y: Any, kept: pd.Index) -> pt.TensorVariable:
     shape = tuple(tensor.shape.eval(mode="FAST_COMPILE").tolist())
     if shape != dates.shape:
         raise ValueError(f"mean must have one value for each of {len(dates)} dates, not {shape}.")
+    data = (v.data for v in graph_inputs([tensor]) if isinstance(v, pt.TensorConstant))
+    if any(np.isnan(values).any() for values in data):
+        raise ValueError("mean= is made from NaN. Put 0 there, and make y NaN on those dates.")
     first = dates.get_loc(kept[0])
     return pt.specify_shape(tensor[first : first + len(kept)], len(kept)).astype("float64")
 

@@ -18,6 +18,7 @@ from pymc_afts.inputs.validation import MAX_REGIMES, one_of, whole_number
 from pymc_afts.models.regimes.chain import Chain
 from pymc_afts.models.regimes.markov import Markov
 from pymc_afts.models.regimes.threshold import Lstar, Setar, Threshold, infers_threshold
+from pymc_afts.parts import frozen
 from pymc_afts.priors import Prior
 
 MAX_HIDDEN_STATES = 256
@@ -127,15 +128,17 @@ def _switching(parts: Draft, chosen: Sequence[str], level: str) -> dict[str, lis
 
 
 def _ordering(order_by: str | None, quantities: dict[str, list[str]], parts: Draft) -> str | None:
-    possible = list(quantities)
     if order_by is not None:
         aliases = {"intercept": "level", "mean": "level"}
-        return one_of(aliases.get(order_by, order_by), "order_by", possible)
+        return one_of(aliases.get(order_by, order_by), "order_by", list(quantities))
     telling = {*quantities.get("level", ()), "sigma", "omega"} & {*chain(*quantities.values())}
     if any(_tells_regimes_apart(parts.priors.get(name)) for name in telling):
         return None
+    # What is held at one value in every regime cannot order them.
+    common = {name for name, prior in parts.priors.items() if _is_one_value(prior)}
+    possible = [quantity for quantity, names in quantities.items() if names[0] not in common]
     if possible[:2] != ["level", "variance"]:
-        return possible[0]
+        return next(iter(possible), None)
     seen = parts.data["y"].notna()
     x = parts.data["x"][seen].to_numpy() if "x" in parts.data else None
     return separating_quantity(parts.data["y"][seen].to_numpy(), parts.spec.conditioned, x)
@@ -144,7 +147,14 @@ def _ordering(order_by: str | None, quantities: dict[str, list[str]], parts: Dra
 def _tells_regimes_apart(prior: Any) -> bool:
     if isinstance(prior, Prior):
         return any(isinstance(value, tuple) and np.ptp(value) for _, value in prior.settings)
-    return prior is not None and not hasattr(prior, "create_variable")
+    return not (prior is None or hasattr(prior, "create_variable") or _is_one_value(prior))
+
+
+def _is_one_value(prior: Any) -> bool:
+    value = frozen(prior)
+    if isinstance(value, tuple):
+        return len(set(value)) == 1
+    return isinstance(value, float) or getattr(prior, "ndim", None) == 0
 
 
 def markov_switching_garch(y: Any, regimes: int = 2, **options: Unpack[Options]) -> pm.Model:

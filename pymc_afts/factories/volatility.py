@@ -68,8 +68,8 @@ def arma(y: Any, ar: Any = 0, ma: Any = 0, **options: Any) -> pm.Model:
 
         y[t] = intercept + phi . y[t-k] + theta . e[t-k] + e[t],   h[t] = sigma^2
 
-    The default priors keep the AR part stationary and the MA part invertible. The arguments are
-    those of `volatility_model`.
+    The default priors keep the AR part stationary and the MA part invertible, unless some lags
+    are left out. The arguments are those of `volatility_model`.
 
     Examples
     --------

@@ -38,7 +38,7 @@ def dates_of(y: Any) -> pd.Index:
     return _as_floats(y, "y").index
 
 
-def as_means(values: Any, index: pd.Index) -> pd.DataFrame:
+def as_means(values: Any, index: pd.Index, unseen: Any = False) -> pd.DataFrame:
     """Later values of a user's `mean=`: one column, or one for each posterior draw."""
     if values is None:
         raise ValueError(
@@ -46,7 +46,7 @@ def as_means(values: Any, index: pd.Index) -> pd.DataFrame:
             f"{len(index)} dates from {name_dates(index[:1])}, or with a row of them for each draw."
         )
     if isinstance(values, pd.Series):
-        return as_regressors(values, index, "mean")
+        return as_regressors(values, index, "mean", unseen).fillna(0.0)
     values = np.asarray(values, dtype=float)
     values = np.full(len(index), values) if not values.ndim else values
     if values.shape[-1] != len(index) or not np.isfinite(values).all():

@@ -161,11 +161,10 @@ def _with_unit_sigma(draws: Draws) -> Draws:
 
 def _shocks(rows: Tensors, laws: Tensors) -> Tensors:
     """After a gap, an unseen lag widens the law of y, and so shrinks the shock that it implies."""
-    shock = rows["y"] - laws["loc"]
     if gaps.MISSING not in rows:
-        return {"shock": shock}
+        return {"shock": rows["y"] - laws["loc"]}
     seen = 1 - rows[gaps.MISSING]
-    shock = pt.switch(seen, shock, 0.0) / laws["volatility"]
+    shock = (pt.switch(seen, rows["y"], laws["loc"]) - laws["loc"]) / laws["volatility"]
     return {"shock": shock, "seen": seen, "log_widening": seen * pt.log(laws["volatility"])}
 
 

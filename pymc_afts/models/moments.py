@@ -3,6 +3,7 @@
 A plain average of simulated variances will not do: with fat tails, one path decides it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -84,17 +85,20 @@ def expected_variance(variance: Variance, errors: Errors, p: Arrays, paths: Arra
 
     Nothing random is left in them if the equation is linear in the variance, or in its log.
     """
-    simulated = paths["volatility"] ** 2
-    rows = {"variance": simulated, "z": (paths["y"] - paths["mean"]) / paths["volatility"]}
     if _is_log_linear(variance):
-        return _of_log_linear(variance, errors, p, rows)
+        return _of_log_linear(variance, errors, p, _shocks(paths))
     if variance.has_impact and not variance.is_logarithmic:
-        return _less_surprises(variance, errors, p, rows)
-    return simulated
+        return less_surprises(variance, errors, p, paths)
+    return paths["volatility"] ** 2
 
 
-def _less_surprises(variance: Variance, errors: Errors, p: Arrays, rows: Arrays) -> np.ndarray:
-    """Each path's variances, less what its shocks added beyond their expected growth."""
+def less_surprises(
+    variance: Variance, errors: Errors, p: Arrays, paths: Arrays, each: Callable = lambda p: [p]
+) -> np.ndarray:
+    """Each path's variances, less what its shocks added beyond their expected growth.
+
+    If hidden regimes each run a variance, `each` lists their parameters.
+    """
 
     def growth(z: Tensor, p: Tensors) -> Tensor:
         return variance.inverse_link(variance.growth(z, p), p)
@@ -102,17 +106,29 @@ def _less_surprises(variance: Variance, errors: Errors, p: Arrays, rows: Arrays)
     def mean_growth(p: Tensors) -> Tensors:
         is_quadratic = form_of(variance).is_quadratic and is_ours(variance.link)
         nodes = errors.halves(p) if is_quadratic else errors.nodes(p)
-        return {"mean_growth": nodes.expect(growth, p)}
+        return {"mean_growth": pt.stack([nodes.expect(growth, own) for own in each(p)])}
 
     def step(state: Tensors, row: Tensors, p: Tensors) -> tuple[Tensors, Tensors]:
-        expected = row["variance"] - state["surprise"][0]
-        surprise = growth(row["z"], p) * row["variance"] - p["mean_growth"] * expected
-        return {"surprise": total(state["surprise"][1:], surprise)}, {"expected": expected}
+        regimes, pending, following = each(p), state["surprise"], []
+        surprise = (pt.eq(row["regime"], np.arange(len(regimes))) * pending[:, 0]).sum()
+        expected = row["variance"] - surprise
+        for k, own in enumerate(regimes):
+            # The shock is the current regime's, but what is carried over is each one's own.
+            added = growth(row["z"], own) * row["variance"] - p["mean_growth"][k] * expected
+            carried = growth(pt.zeros(()), own) * (pending[k, 0] - surprise)
+            following.append(total(pending[k, 1:], added + carried))
+        return {"surprise": pt.stack(following)}, {"expected": expected}
 
     known = evaluate(mean_growth, p)
-    start = {"surprise": np.zeros_like(known["mean_growth"][:1])}
+    start, rows = {"surprise": np.zeros_like(known["mean_growth"][:1])}, _shocks(paths)
+    rows["regime"] = paths["regime"] if start["surprise"].shape[1] > 1 else 0 * rows["z"][:1]
     expected = recur_draws(step, start, rows, p | known)[1]["expected"]
     return np.where(np.isnan(expected), np.inf, expected)
+
+
+def _shocks(paths: Arrays) -> Arrays:
+    volatility = paths["volatility"]
+    return {"variance": volatility**2, "z": (paths["y"] - paths["mean"]) / volatility}
 
 
 def _of_log_linear(variance: Variance, errors: Errors, p: Arrays, rows: Arrays) -> np.ndarray:

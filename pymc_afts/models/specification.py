@@ -27,7 +27,7 @@ type Draws = dict[str, np.ndarray]
 """Parameter values, with a leading axis of draws. They may carry each draw's last filter state."""
 
 POSITION = "position"
-"""Among draws with values `by_date`: each one's place in the posterior."""
+"""Among draws with values `by_date`: each one's place in the posterior, and their number."""
 _STATE = "state:"
 
 

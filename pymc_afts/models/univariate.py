@@ -68,7 +68,12 @@ class Univariate(SeriesModel):
         if later is None:
             return rows | {EXPRESSION: draws[EXPRESSION]}
         means = later["mean"].to_numpy().T
-        return rows | {EXPRESSION: means[draws[POSITION]] if len(means) > 1 else means}
+        if len(means) == 1:
+            return rows | {EXPRESSION: means}
+        places, (count, *_) = draws[POSITION].T
+        if len(means) != count:
+            raise ValueError(f"mean has {len(means)} rows, but the fit has {count} draws.")
+        return rows | {EXPRESSION: means[places]}
 
     def last_state(self, data: Data, draws: Draws) -> Arrays:
         state = self.walk(self.filter_step, data, draws, keep=())[0]
@@ -139,7 +144,7 @@ class Univariate(SeriesModel):
             variance = self.expected_variance(p, paths)
         else:
             variance = self.regimes.expected_variance(self, state, rows, p, paths, is_common)
-        if not (self.mean.is_linear and is_common):
+        if not (self.mean.is_linear and is_common) or gaps.COVARIANCE in state:
             return moments.of_paths(paths, variance)
         return moments.of_linear_mean(self.mean, state, rows, p, variance)
 
@@ -213,7 +218,7 @@ class Univariate(SeriesModel):
 
     def future(self, data: Data, index: pd.Index, unseen: Any = False, **regressors: Any) -> Data:
         means = (
-            {"mean": validation.as_means(regressors.pop("mean", None), index)}
+            {"mean": validation.as_means(regressors.pop("mean", None), index, unseen)}
             if self.by_date
             else {}
         )

@@ -22,7 +22,7 @@ def residuals(fit: Any, lags: int = 20, ax: Any = None) -> Any:
     z = fit.residuals().to_numpy().reshape(len(fit.dates), -1)
     axes, lags = canvas.panels(ax, 2, 2, height=3), min(lags, len(z) - 1)
     for each, power, title in zip(axes, (1, 2), ("Residuals", "Squared residuals"), strict=True):
-        limit = 1.96 / np.sqrt(len(z))
+        limit = 1.96 / np.sqrt(np.isfinite(z).sum(axis=0).min())
         each.axhspan(-limit, limit, color="0.9", label="95% if uncorrelated")
         for column in z.T:
             each.bar(range(1, lags + 1), autocorrelations(column**power, lags), 0.5, color=MODEL)
@@ -42,6 +42,7 @@ def pit(result: Any, bins: int = 20, ax: Any = None) -> Any:
     >>> ax = afts.plots.pit(fit)
     """
     values = np.ravel(result.pit() if callable(result.pit) else result.pit)
+    values = values[np.isfinite(values)]
     (ax,) = canvas.panels(ax, width=6, height=3)
     limits = np.array(stats.binom.interval(0.95, len(values), 1 / bins)) * bins / len(values)
     ax.hist(values, bins, range=(0, 1), density=True, color=MODEL, alpha=0.7, rwidth=0.92)

@@ -54,7 +54,7 @@ def value_at_risk(
         values, below = y.iloc[:, i], (y.iloc[:, i] < floor.iloc[:, i]).to_numpy()
         each.plot(x, values, color=DATA, lw=0.5, label="Observed")
         each.plot(x, floor.iloc[:, i], color=MODEL, lw=1, label=f"{100 * level:g}% value at risk")
-        label = f"{below.sum()} breaches ({level * len(y):.1f} expected)"
+        label = f"{below.sum()} breaches ({level * values.count():.1f} expected)"
         each.plot(x[below], values[below], "o", color=ALERT, ms=3.5, label=label)
         each.set_ylabel(canvas.in_units(_name(scored.y, i), scored.labels.words(name=units)))
         canvas.label_time(each, y.index)

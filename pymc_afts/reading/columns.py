@@ -50,7 +50,7 @@ class Column:
         rows = pd.DataFrame({"date": self.dates.loc[values.index], "value": values})
         rows = rows.drop_duplicates()
         self._refuse_repeats(rows["date"])
-        return rows.set_index("date")["value"].sort_index()
+        return _with_long_blanks(rows.set_index("date")["value"].sort_index(), self.dates)
 
     def _refuse_repeats(self, dates: pd.Series) -> None:
         repeated = dates[dates.duplicated(keep=False)]
@@ -61,6 +61,23 @@ class Column:
                 f"(lines {listing(repeated.index, 10)}). {SEVERAL_SERIES}; "
                 "if the dates have more parts, list their columns in date_column="
             )
+
+
+def _with_long_blanks(values: pd.Series, dates: pd.Series) -> pd.Series:
+    """Put back, as NaN, the inner runs of blank dates that are too long for a holiday."""
+    if values.empty:
+        return values
+    every = pd.Index(dates).unique().sort_values()
+    blank = every[every.slice_indexer(values.index[0], values.index[-1])].difference(values.index)
+    if isinstance(blank, pd.DatetimeIndex):
+        blank = blank[blank.day_of_week < 5]
+    runs = pd.Series(values.index.searchsorted(blank))
+    long = blank[runs.map(runs.value_counts()).to_numpy() >= 3]
+    return (
+        values.reindex(values.index.append(long).sort_values().rename("date"))
+        if len(long)
+        else values
+    )
 
 
 def find_columns(table: Table, options: Options) -> list[Column]:

@@ -288,6 +288,10 @@ class Fit:
         `options` are the later regressors, and keywords of `fit`; by default, this fit's.
         """
         spec, data = self.standalone.spec, self.source.data
+        if spec.by_date:
+            raise ValueError(
+                "This model's mean= ends with its dates: build the longer one, and fit it."
+            )
         regressors = {name: options.pop(name) for name in data.keys() & options.keys()}
         with checking(check_data):
             later = self._later(y_later, regressors)

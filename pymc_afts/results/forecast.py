@@ -196,6 +196,8 @@ class Forecast:
         blocks, level = self.ahead.laws(cumulative), tail_probability(level)
         each = [np.stack([_tail_risk(law, level) for law in block], axis=-1) for block in blocks]
         risk, risk_error, shortfall, shortfall_error = np.concatenate(each, axis=1)
+        if cumulative and self.ahead.units and self.ahead.compounds:  # A holding can lose no more.
+            risk, shortfall = np.minimum([risk, shortfall], self.ahead.units.whole)
         if len(self.index) > 1 and not self.ahead.has_moments():
             shortfall[1:], shortfall_error[1:] = np.inf, np.nan
         return {

@@ -40,7 +40,7 @@ def parameter_draws(idata: xr.DataTree, source: Source) -> Draws:
             raise ValueError(f"The posterior has no {variable!r}, so it is not this model's.")
     for name in source.spec.by_date:
         values = posterior[source.named(name)].transpose("chain", "draw", ...).to_numpy()
-        draws |= {name: values.reshape(count, -1), POSITION: np.arange(count)}
+        draws |= {name: values.reshape(count, -1), POSITION: np.c_[:count, [count] * count]}
     return draws
 
 
@@ -124,7 +124,7 @@ def lazy_log_likelihood(idata: xr.DataTree, sources: tuple[Source, ...]) -> xr.D
     variables = {}
     for _, group in groupby(sources, lambda source: source.name):
         first, *others = members = list(group)
-        dates = [plain_dates(s.spec.scored(s.data)).rename(None) for s in members]
+        dates = [plain_dates(s.spec.scored(s.data)[_observed(s)]).rename(None) for s in members]
         dim = first.named("observation" if others else "date")
         if others:  # A panel's dates lie end to end.
             labels = np.array([source.series for source in members], dtype=object)
@@ -140,6 +140,16 @@ def lazy_log_likelihood(idata: xr.DataTree, sources: tuple[Source, ...]) -> xr.D
     return xr.Dataset(variables, coords, {"computed_on_demand": 1})
 
 
+def _observed(source: Source) -> np.ndarray:
+    """Which scored dates have a value. The others' terms are all zero, which LOO cannot weigh."""
+    y = pd.DataFrame(source.data["y"]).loc[source.spec.scored(source.data)]
+    return y.notna().any(axis=1).to_numpy()
+
+
+def _without_gaps(source: Source, terms: np.ndarray) -> np.ndarray:
+    return terms if (observed := _observed(source)).all() else terms[:, observed]
+
+
 class _Terms(BackendArray):
     dtype = np.dtype(float)
 
@@ -153,7 +163,9 @@ class _Terms(BackendArray):
     def _read(self, key: tuple) -> np.ndarray:
         which = np.arange(size(self.draws[0])).reshape(self.shape[:2])[key[:2]]
         each = [
-            source.spec.log_likelihood(source.data, take(draws, which.ravel()))
+            _without_gaps(
+                source, source.spec.log_likelihood(source.data, take(draws, which.ravel()))
+            )
             for source, draws in zip(self.sources, self.draws, strict=True)
         ]
         terms = np.hstack(each) if len(each) > 1 else each[0]

@@ -81,6 +81,8 @@ class Egarch(Variance):
                 return level + p["log_variance"] * (1 - p["persistence"])
             return level + (0.003 + 0.4 * (1 - p["persistence"])) * logistic("omega", 0, 1)
 
+        if {"beta", "persistence"} <= p.priors.keys():
+            raise ValueError("Give a prior on persistence or on beta, which it sums, not on both.")
         p.add("beta", beta, -1.0, 1.0)
         if "persistence" not in p:
             p.record("persistence", p["beta"].sum())

@@ -15,8 +15,8 @@ import pytensor.tensor as pt
 from pymc_afts.components.means import LinearMean
 from pymc_afts.components.parameters import Parameters, Shapes, Tensor, Tensors
 from pymc_afts.components.variances import Variance
-from pymc_afts.components.variances.forms import Form, form_of
-from pymc_afts.models import gaps
+from pymc_afts.components.variances.forms import form_of
+from pymc_afts.models import gaps, moments
 from pymc_afts.models.equation import Equation, Outlook
 from pymc_afts.models.regimes.base import Likelihood, Regimes, pick
 from pymc_afts.models.regimes.chain import Chain, require_stochastic, stationary
@@ -62,12 +62,15 @@ class Markov(Regimes):
         own = {k.removeprefix(_EACH): v[regime] for k, v in p.items() if k.startswith(_EACH)}
         return super().of_regime(p, regime) | own
 
+    def _by_regime(self, p: Tensors) -> list[Tensors]:
+        return [self.of_regime(p, k) for k in range(self.count)]
+
     def each(self, function: Callable[[Tensors], Tensors], p: Tensors) -> Tensors:
-        constants = _joined([function(self.of_regime(p, k)) for k in range(self.count)])
+        constants = _joined(list(map(function, self._by_regime(p))))
         return {_EACH + name: values for name, values in constants.items()}
 
     def start(self, equation: Equation, known: Tensors, row: Tensors, p: Tensors) -> Tensors:
-        each = [equation.begin(known, row, self.of_regime(p, k)) for k in range(self.count)]
+        each = [equation.begin(known, row, own) for own in self._by_regime(p)]
         return _joined(each) | {"weight": self.chain.start(p)}
 
     def predict(self, equation: Equation, state: Tensors, row: Tensors, p: Tensors) -> Outlook:
@@ -150,9 +153,14 @@ class Markov(Regimes):
         self, equation: Equation, state: Draws, rows: Draws, p: Draws, paths: Draws, is_common: bool
     ) -> np.ndarray:
         """With a common mean and a GARCH-like variance, the expected state has a recursion."""
-        form = form_of(equation.variance) if equation.variance.has_impact else Form()
-        if not (is_common and form.is_proportional and form.is_quadratic and "pending" in state):
+        variance = equation.variance
+        if not variance.has_impact or variance.is_logarithmic:
             return paths["volatility"] ** 2
+        form = form_of(variance)
+        if not (
+            is_common and form.is_proportional and form.is_quadratic and variance.has_persistence
+        ):
+            return moments.less_surprises(variance, equation.errors, p, paths, self._by_regime)
         pending = state["pending"][:, None].repeat(self.count, axis=1)
         p = p | evaluate(
             partial(self.each, partial(equation.variance.for_skipping, equation.errors)), p
@@ -167,7 +175,7 @@ class Markov(Regimes):
     ) -> tuple[Tensors, Tensors]:
         """`pending[j, k]` is regime k's expected state, given that the current regime is j."""
         regimes, own, following = range(self.count), [], []
-        each = [self.of_regime(p, k) for k in regimes]
+        each = self._by_regime(p)
         for j in regimes:
             states = [{"pending": state["pending"][j, k]} for k in regimes]
             h = [variance.predict(states[k], row, each[k]) for k in regimes]

@@ -47,9 +47,10 @@ class Ordering:
             equation.declare_variance(p)
             return
         floor = "sigma" if equation.is_constant else "omega"
-        if isinstance(p.priors.get(floor), Prior) and equation.is_constant:
-            self._add(p, floor, "variance", None, lower=0.0)
-            return
+        if isinstance(p.priors.get(floor), Prior):
+            self._add(
+                p, floor, "variance", None, -np.inf if equation.variance.is_logarithmic else 0.0
+            )
         p.shapes["persistence"] = {"regime": self.regimes}
         each = [p.of_regime(k, [*names, "persistence"]) for k in range(self.regimes)]
         if floor not in p.priors:
