@@ -51,7 +51,7 @@ def test_saved_files_give_what_they_gave(name):
         next_x = {name: values[:1] for name, values in x.items()}
         ahead = loaded[series].forecast(1, paths=200_000, random_seed=1, **next_x)
         # Where the two differ, a hidden state is simulated, with an error of about 0.002.
-        error = 1e-6 if np.isclose(then["forecast_var"], then["predicted_var"][0], 1e-9) else 0.01
+        error = 1e-6 if np.allclose(then["forecast_var"], then["predicted_var"][0], 1e-9) else 0.01
         found = -ahead.quantile(0.01).iloc[0]
         np.testing.assert_allclose(found, then["forecast_var"], rtol=0, atol=error)
 

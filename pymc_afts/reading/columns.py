@@ -165,7 +165,10 @@ def _dates_by_position(
         block = [at for at in positions if at > start and at not in dates]
         has_values = (table.kinds[[at for at in block if at in numeric]] != MISSING).any(axis=1)
         if has_values.any():
-            parsed = parse_dates(column.text[has_values], options.dayfirst, options.date_format)
+            kinds = table.kinds[column.positions[0]]
+            is_inner = has_values.cummax() & has_values[::-1].cummax()
+            is_dated = has_values | (is_inner & (kinds == kinds[has_values.idxmax()]))
+            parsed = parse_dates(column.text[is_dated], options.dayfirst, options.date_format)
             dates |= dict.fromkeys(block, parsed)
         else:
             dates |= dict.fromkeys(block, pd.Series([], dtype="datetime64[us]"))
