@@ -163,3 +163,11 @@ def test_egarch_says_when_its_bound_binds(sp500):
 
     symmetric = sp500 * np.random.default_rng(0).choice([-1, 1], len(sp500))
     assert says(sp500) and not says(symmetric)
+
+
+def test_the_half_life_of_arch_5_is_that_of_its_dominant_root(sp500):
+    result = fit(afts.arch(sp500["2005":"2008"], p=5))
+    roots = np.array([abs(np.roots(np.r_[1, -alpha])).max() for alpha in result.draws["alpha"]])
+    half_life = result.idata["posterior"]["half_life"].to_numpy().ravel()
+    np.testing.assert_allclose(half_life, np.log(0.5) / np.log(roots))
+    assert half_life.mean() == pytest.approx(15.1, rel=0.2)
