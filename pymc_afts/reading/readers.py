@@ -71,9 +71,10 @@ def read_series(
     Returns
     -------
     pandas.Series
-        Floats, oldest first, named by their column or ticker, without the rows that have no
-        value. Days and times give a DatetimeIndex; months, quarters and years a PeriodIndex;
-        and a file with no dates its row numbers, with NaN for a blank between two values.
+        Floats, oldest first, named by their column or ticker, without the dates that have no
+        value, unless three or more weekdays in a row are blank: those are NaN. Days and times
+        give a DatetimeIndex; months, quarters and years a PeriodIndex; and a file with no dates
+        its row numbers, with NaN for a blank between two values.
 
     Raises
     ------
@@ -142,7 +143,7 @@ def read_table(
     -------
     pandas.DataFrame
         Floats, oldest first, indexed as in `read_series`. A missing value is NaN, and a date
-        with no value at all is dropped.
+        with no value at all is dropped as it is there.
 
     Raises
     ------
