@@ -27,8 +27,9 @@ class Part:
             Part.users_classes[cls.__module__, cls.__name__] = cls
 
 
-def is_built_in(cls: type) -> bool:
-    return cls.__module__.startswith("pymc_afts.")
+def is_built_in(code: Any) -> bool:
+    """Whether a class or a method is the package's own, and not a user's."""
+    return code.__module__.startswith("pymc_afts.")
 
 
 def attributes(part: Part) -> dict[str, Any]:

@@ -56,3 +56,13 @@ def pytest_collection_modifyitems(items):
     """Keep a file's tests on one worker, where they share fixtures and compiled code."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write_text(text, encoding="utf-8"):
+        path = tmp_path / "data.csv"
+        path.write_bytes(text.encode(encoding))
+        return path
+
+    return write_text

@@ -18,16 +18,6 @@ DAYS = pd.DatetimeIndex(["2021-03-12", "2021-03-15", "2021-03-16"])
 PRICES = [1234.5, 1240.25, 999.75]
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write_text(text, encoding="utf-8"):
-        path = tmp_path / "data.csv"
-        path.write_bytes(text.encode(encoding))
-        return path
-
-    return write_text
-
-
 def rows(template, decimal=".", thousands=""):
     marks = str.maketrans({".": decimal, ",": thousands})
     return "".join(

@@ -22,16 +22,6 @@ MONTHS = pd.period_range("1951-01", periods=30, freq="M")
 VALUES = [100.5 + 3 * n for n in range(30)]
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write_text(text, encoding="utf-8"):
-        path = tmp_path / "data.csv"
-        path.write_bytes(text.encode(encoding))
-        return path
-
-    return write_text
-
-
 def newest_first(spelling, dates=DAYS, row='"{d}",{v}'):
     pairs = list(zip(dates, VALUES, strict=True))[::-1]
     return "".join(row.format(d=date.strftime(spelling), v=value) + "\n" for date, value in pairs)

@@ -10,9 +10,9 @@ import pandas as pd
 from pymc_afts.gp import conditional, parameters
 from pymc_afts.gp.model import GPModel, Rows
 from pymc_afts.models.specification import Data, Draws
-from pymc_afts.numerics.batches import Arrays, size, stack, take
+from pymc_afts.numerics.batches import Arrays, batches, size, stack, take
 
-_BATCH = 1_000_000  # Entries of each array that is held for many draws at once.
+BATCH = 1_000_000  # Entries of each array that is held for many draws at once.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +27,7 @@ class GPFilter(GPModel):
 
     def regressions(self, rows: Rows, draws: Draws, fitted: int | None = None) -> Iterator[Any]:
         """Each draw's regression, with its moving variance run over the rows."""
-        for some in batches(draws, rows.y.size):
+        for some in batches(draws, rows.y.size, BATCH):
             each = [self.at(some, draw, rows.known) for draw in range(size(some))]
             if self.variance is None:
                 yield from each
@@ -56,9 +56,3 @@ class GPFilter(GPModel):
             return self.rows(data), slice(None)
         whole = {name: pd.concat([data[name], later[name]]) for name in data}
         return self.rows(whole), slice(len(self.scored(data)), None)
-
-
-def batches(draws: Draws, entries: int) -> Iterator[Draws]:
-    """The draws, few enough at a time to hold this many entries for each."""
-    count = max(_BATCH // entries, 1)
-    return (take(draws, slice(first, first + count)) for first in range(0, size(draws), count))

@@ -11,12 +11,12 @@ from scipy.special import ndtri
 from pymc_afts.components.mixture import Mixture
 from pymc_afts.gp import conditional, constancy, simulation, tables
 from pymc_afts.gp.conditional import Predicted
-from pymc_afts.gp.filtering import GPFilter, batches
+from pymc_afts.gp.filtering import BATCH, GPFilter
 from pymc_afts.gp.parameters import INFLATION
 from pymc_afts.inputs import validation
 from pymc_afts.models.moments import Moments
 from pymc_afts.models.specification import Data, Draws
-from pymc_afts.numerics.batches import Arrays, evaluate, size, stack, thin
+from pymc_afts.numerics.batches import Arrays, batches, evaluate, size, stack, thin
 
 type Betas = tuple[np.ndarray, np.ndarray]
 
@@ -79,7 +79,7 @@ class GPBeta(GPFilter):
                 return conditional.surprises_before_weighting(regression, rows.x, rows.y)
             return regression.surprises(rows.x, rows.y)
 
-        for some in batches(draws, len(rows.y)):
+        for some in batches(draws, len(rows.y), BATCH):
             found = stack(map(surprises, self.filtering(rows, some, wanted.start)), size(some))
             given = {name: values[:, wanted] for name, values in found.items()}
             given |= {name: some[name] for name in self.errors.shapes}

@@ -53,22 +53,19 @@ def require_later(fitted: dict[str, Any], later: dict[str, Any]) -> None:
     y, y_later = fitted["y"], later["y"]
     gaps.require_following(y.index, y_later.index, "y_later")
     if y.ndim == 1:
-        require_continuation(y, y_later)
+        _require_continuation(y, y_later, "y_later")
     else:
         for name in y:
-            require_continuation(y[name], y_later[name], what=f"Column {name!r} of y_later")
+            _require_continuation(y[name], y_later[name], f"Column {name!r} of y_later")
     require_regressors_alike(fitted, later)
 
 
-def require_continuation(
-    y: pd.Series, later: pd.Series, of_returns: bool = True, what: str = "y_later"
-) -> None:
+def _require_continuation(y: pd.Series, later: pd.Series, what: str) -> None:
     """The part of `require_later` that judges the values of one series."""
     if isinstance(y.name, str) and isinstance(later.name, str) and y.name != later.name:
         doubt("name", f"{what} is named {later.name!r}, but {y.name!r} was fitted.")
     filled.require_no_missing_marks(pd.concat([y.iloc[-1:], later]), what)
-    if of_returns:
-        levels.require_later_returns(y, later, what)
+    levels.require_later_returns(y, later, what)
     require_same_units(y, later, what)
     _require_sound(y, later, what)
 

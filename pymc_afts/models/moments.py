@@ -14,9 +14,10 @@ from scipy.signal import fftconvolve
 from pymc_afts.components.errors import Errors
 from pymc_afts.components.means import Mean
 from pymc_afts.components.parameters import Tensor, Tensors
-from pymc_afts.components.variances.base import Variance, is_ours, total
+from pymc_afts.components.variances.base import Variance, total
 from pymc_afts.components.variances.forms import form_of
 from pymc_afts.numerics.batches import Arrays, evaluate, recur_draws, size
+from pymc_afts.parts import is_built_in
 
 _LARGEST_LOG = 700.0
 
@@ -104,7 +105,7 @@ def less_surprises(
         return variance.inverse_link(variance.growth(z, p), p)
 
     def mean_growth(p: Tensors) -> Tensors:
-        is_quadratic = form_of(variance).is_quadratic and is_ours(variance.link)
+        is_quadratic = form_of(variance).is_quadratic and is_built_in(variance.link)
         nodes = errors.halves(p) if is_quadratic else errors.nodes(p)
         return {"mean_growth": pt.stack([nodes.expect(growth, own) for own in each(p)])}
 

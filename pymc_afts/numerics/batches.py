@@ -115,10 +115,10 @@ def size(draws: Mapping[str, np.ndarray]) -> int:
     return len(next(iter(draws.values())))
 
 
-def batches(draws: Arrays, entries: int) -> Iterator[Arrays]:
-    """The draws a few at a time, so that a result with this many entries for each stays small."""
-    count = min(size(draws), 1 + size(draws) * entries // 2_000_000)
-    return (take(draws, some) for some in np.array_split(np.arange(size(draws)), count))
+def batches(draws: Arrays, entries: int, most: int = 2_000_000) -> Iterator[Arrays]:
+    """The draws a few at a time, so that a result with `entries` for each has at `most` so many."""
+    count = max(most // entries, 1)
+    return (take(draws, slice(first, first + count)) for first in range(0, size(draws), count))
 
 
 def thin(draws: Arrays, most: int) -> Arrays:

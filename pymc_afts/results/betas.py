@@ -46,9 +46,8 @@ def of_later_dates(source: Source, values: Draws, later: Data) -> tuple[Any, dic
 
 def normal_bands(moments: pd.DataFrame, prob: float) -> pd.DataFrame:
     """As `bands`, from a table of means and standard deviations."""
-    if not 0 < prob < 1:
-        raise ValueError(f"prob must lie between 0 and 1, not {prob}.")
-    mean, reach = moments["mean"], ndtri((1 + prob) / 2) * moments["sd"]
+    _, upper = posterior.interval_ends(prob)
+    mean, reach = moments["mean"], ndtri(upper) * moments["sd"]
     return pd.concat({"mean": mean, "lower": mean - reach, "upper": mean + reach}, axis=1)
 
 

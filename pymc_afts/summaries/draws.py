@@ -54,11 +54,16 @@ def affordable(draws: Draws, entries: int, most: int = PATH_DRAWS, least: int = 
     return thin(draws, min(most, max(_MAX_ENTRIES // entries, least)))
 
 
-def band(values: np.ndarray, index: pd.Index, prob: float) -> pd.DataFrame:
-    """The mean and central interval of (draws, dates) values, which it reorders."""
+def interval_ends(prob: float) -> list[float]:
+    """The quantiles that bound a central interval."""
     if not 0 < prob < 1:
         raise ValueError(f"prob must lie between 0 and 1, not {prob}.")
-    mean, tails = values.mean(axis=0), [(1 - prob) / 2, (1 + prob) / 2]
+    return [(1 - prob) / 2, (1 + prob) / 2]
+
+
+def band(values: np.ndarray, index: pd.Index, prob: float) -> pd.DataFrame:
+    """The mean and central interval of (draws, dates) values, which it reorders."""
+    tails, mean = interval_ends(prob), values.mean(axis=0)
     # NumPy sorts along a contiguous axis several times faster than it selects across one.
     blocks = np.array_split(values, 1 + values.shape[1] // 512, axis=1)
     ranks = np.round(np.multiply(tails, len(values) - 1)).astype(int)

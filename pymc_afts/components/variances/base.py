@@ -5,7 +5,7 @@ impacts still pending, so GARCH(1, 1) carries one number and no model keeps lags
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -17,7 +17,7 @@ from pymc_afts.components.parameters import Parameters, Shapes, Tensor, Tensors,
 from pymc_afts.components.variances.floor import log_multiplier, usual_log_multiplier
 from pymc_afts.components.variances.forms import Form, form_of
 from pymc_afts.numerics.batches import Arrays, evaluate
-from pymc_afts.parts import Part
+from pymc_afts.parts import Part, is_built_in
 
 CAP = 8.0
 """The default cap on the shock that moves a log variance, in standard deviations."""
@@ -76,7 +76,7 @@ class Variance(Part):
     @property
     def has_persistence(self) -> bool:
         """Whether `impact` is all that one date passes to the next."""
-        return self.has_impact and is_ours(self.predict) and is_ours(self.update)
+        return self.has_impact and is_built_in(self.predict) and is_built_in(self.update)
 
     def decays(self, errors: Errors) -> bool:
         """Whether a shock is expected to fade by `carryover`, from any level of the variance."""
@@ -84,7 +84,7 @@ class Variance(Part):
 
     def long_run(self, p: Parameters) -> Tensor | None:
         """The unconditional variance, if it has a closed form."""
-        is_plain = self.has_persistence and is_ours(self.floor) and is_ours(self.link)
+        is_plain = self.has_persistence and is_built_in(self.floor) and is_built_in(self.link)
         if not (is_plain and form_of(self).is_proportional):
             return None
         return settled(self.floor({}, p), p)
@@ -204,11 +204,6 @@ def settled(floor: Tensor, p: Tensors) -> Tensor:
     """The level at which a variance with this floor settles, given its carryover."""
     slack = 1 - p["carryover"].sum()
     return pt.switch(slack > 0, floor / slack, np.inf)
-
-
-def is_ours(method: Callable) -> bool:
-    """Whether a user's subclass has left this method as it is."""
-    return method.__module__.startswith("pymc_afts.")
 
 
 def total(first: Tensor, second: Tensor) -> Tensor:

@@ -9,8 +9,9 @@ import pytensor.tensor as pt
 from pymc_afts.components.errors import Errors
 from pymc_afts.components.parameters import Parameters, Shapes, Tensor, Tensors, as_array, logistic
 from pymc_afts.components.variances import persistence
-from pymc_afts.components.variances.base import Variance, is_ours, settled, total
+from pymc_afts.components.variances.base import Variance, settled, total
 from pymc_afts.components.variances.floor import default_floor, usual_log_multiplier
+from pymc_afts.parts import is_built_in
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ class StarArch(Garch):
 
     def decays(self, errors: Errors) -> bool:
         """Only with symmetric shocks does the transition average a half at every level."""
-        return errors.is_symmetric and is_ours(self.impact) and is_ours(self.transition)
+        return errors.is_symmetric and is_built_in(self.impact) and is_built_in(self.transition)
 
     def long_run(self, p: Parameters) -> Tensor | None:
         return settled(p["omega"] + p["gamma0"] / 2, p) if self.decays(p.errors) else None
